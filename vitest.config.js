@@ -1,0 +1,39 @@
+import { fileURLToPath } from "node:url"
+import { defineConfig } from "vitest/config"
+import { effect4Modules } from "./scripts/effect4.js"
+
+const local = (path) => fileURLToPath(new URL(path, import.meta.url))
+
+/** A test named `*.v3.test.ts` or `*.v4.test.ts` runs on that major alone, and every other test on both. */
+const project = (major, otherMajor, alias) => ({
+  resolve: {
+    alias: [
+      { find: /^effect-compaction$/, replacement: local("src/index.ts") },
+      { find: /^effect-compaction\/(.+)$/, replacement: local("src/$1.ts") },
+      { find: "#compat", replacement: local(`src/compat/${major}.ts`) },
+      { find: "#test-compat", replacement: local(`test/support/${major}.ts`) },
+      ...alias
+    ]
+  },
+  test: {
+    name: major,
+    include: ["test/**/*.test.ts"],
+    exclude: [`test/**/*.${otherMajor}.test.ts`, "**/node_modules/**"],
+    testTimeout: 120_000
+  }
+})
+
+export default defineConfig({
+  test: {
+    // Loading Effect afresh for each file would take longer than the tests do.
+    isolate: false,
+    maxWorkers: 2,
+    projects: [
+      project("v3", "v4", []),
+      project("v4", "v3", [
+        ...effect4Modules.map(([find, module]) => ({ find, replacement: module.replace("effect", "effect4") })),
+        { find: /^effect(\/.+)?$/, replacement: "effect4$1" }
+      ])
+    ]
+  }
+})
