@@ -1,0 +1,71 @@
+/** Checks on recorded JSON, shared by every format. */
+import * as Schema from "effect/Schema"
+
+export type Json = Readonly<Record<string, unknown>>
+
+export type Block = Json & { readonly type: string }
+
+/** A fault inside one message. The loop over the messages adds the place. */
+export class Malformed extends Error {}
+
+export const isObject = (value: unknown): value is Json =>
+  typeof value === "object" && value !== null && !Array.isArray(value)
+
+export const isList = (value: unknown): value is ReadonlyArray<unknown> => Array.isArray(value)
+
+export const isBlock = (value: unknown): value is Block => isObject(value) && typeof value.type === "string"
+
+export const isAbsent = (value: unknown): value is null | undefined => value === null || value === undefined
+
+// SDKs that dump their objects write null for every field that is not set.
+export const MaybeString = Schema.optional(Schema.NullOr(Schema.String))
+export const MaybeNumber = Schema.optional(Schema.NullOr(Schema.Number))
+export const MaybeBoolean = Schema.optional(Schema.NullOr(Schema.Boolean))
+export const Anything = Schema.optional(Schema.Unknown)
+
+/** The fields of `value` that hold something and are not among `known`. */
+export const unreadFields = (value: Json, known: ReadonlySet<string>): Json | undefined => {
+  const keys = Object.keys(value).filter((key) => {
+    const field = value[key]
+    return !known.has(key) && !isAbsent(field) && !(isList(field) && field.length === 0)
+  })
+  return keys.length === 0 ? undefined : Object.fromEntries(keys.map((key) => [key, value[key]]))
+}
+
+/** A function that checks an object against `fields`, and gives it back with its other fields under `unread`. */
+export const shape = <Fields extends Schema.Struct.Fields>(
+  what: string,
+  fields: Fields
+): ((value: unknown) => Schema.Struct<Fields>["Type"] & { readonly unread: Json | undefined }) => {
+  const is = Schema.is(Schema.Struct(fields))
+  const known = new Set(["type", ...Object.keys(fields)])
+  return (value) => {
+    if (!isObject(value)) throw new Malformed(`${what} is not an object`)
+    const unread = unreadFields(value, known)
+    const checked: unknown = value
+    if (is(checked)) return { ...checked, unread }
+    const [key = ""] =
+      Object.entries(fields).find(([key, field]) => !Schema.is(Schema.Struct({ [key]: field }))(value)) ?? []
+    throw new Malformed(isAbsent(value[key]) ? `${what} has no "${key}"` : `"${key}" of ${what} has the wrong type`)
+  }
+}
+
+/** Content as a list of blocks, in which a string is one text block. */
+export const blocksOf = (content: unknown): ReadonlyArray<Block> => {
+  if (isAbsent(content)) return []
+  return (isList(content) ? content : [content]).map((block) => {
+    if (typeof block === "string") return { type: "text", text: block }
+    if (isBlock(block)) return block
+    throw new Malformed(`its content is neither text nor blocks with a "type"`)
+  })
+}
+
+export const hasBlock = (message: Json, test: (block: Block) => boolean): boolean =>
+  isList(message.content) && message.content.some((block) => isBlock(block) && test(block))
+
+export const badRole = (role: unknown): Malformed => {
+  if (isAbsent(role)) return new Malformed(`it has no "role"`)
+  // Only a plain word is quoted, since the message ends up on a terminal.
+  const quoted = typeof role === "string" && /^[\w -]{1,40}$/.test(role) ? ` "${role}"` : ""
+  return new Malformed(`its role${quoted} is not known`)
+}

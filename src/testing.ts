@@ -1,0 +1,2 @@
+export * as Transcript from "./evals/Transcript.js"
+export { TranscriptError } from "./evals/TranscriptError.js"
