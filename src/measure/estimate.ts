@@ -11,24 +11,25 @@ const COST = {
   free: 0,
 
   /** A word takes in the space before it, and often one mark, as in `.length` or `_id`. */
-  wordAfterJoiner: 0.081,
-  wordAfterMark: 0.72,
-  wordAfterTab: 0.21,
+  wordAfterJoiner: 0.065,
+  wordAfterMark: 0.73,
+  wordAfterTab: 0.2,
   /** A short word of common letter pairs is one token. Past a dozen letters or so, it is no word at all. */
-  letterOfLongWord: 0.12,
+  letterOfLongWord: 0.13,
   letterOfEndlessWord: 0.3,
-  capitalAfterCapital: 0.11,
+  /** The vocabulary knows far more words in capitals with a space in front than without. */
+  capitalOfBareWord: 0.14,
   /** Added for two letters that English and code seldom or hardly ever join. This is what tells base64 from words. */
-  uncommonPair: 0.22,
-  rarePair: 0.74,
+  uncommonPair: 0.24,
+  rarePair: 0.71,
   /** An accent also pays for the rest of its word, which splits more often than an English one. */
   accent: 0.59,
-  letterAfterAccent: 0.092,
+  letterAfterAccent: 0.091,
 
   /** Runs such as `":"` and `);` are single tokens. */
-  secondMark: 0.12,
+  secondMark: 0.13,
   laterMark: 0.31,
-  laterSeparator: 0.061,
+  laterSeparator: 0.054,
   repeatedRule: 0.05,
   repeatedMark: 0.35,
 
@@ -36,7 +37,7 @@ const COST = {
   repeatedBreak: 0.065,
   halfOfCrLf: 0.13,
   mixedWhitespace: 0.3,
-  breakAfterMark: 0.055
+  breakAfterMark: 0.046
 }
 
 // Han and Hangul characters with a token of their own, in two bands by that token's rank. The commonest mostly merge
@@ -78,33 +79,30 @@ const FREQUENT_HANGUL =
   "턴털테텍텐텔템토톡톤통퇴투튀튜특튼틀티틱틴팀팅파판팔패팩팬퍼페펴편평폐포폭폰폴폼표푸풀풍퓨픈플피픽핀필핏핑함항" +
   "향허헌험헤혀혁현혈협형혜혹혼홀홈홍확환활황획효후훈휘휴흡흥희힌힘"
 
-/**
- * Tokens for a character outside ASCII, and what it adds to a space before it, which has already been charged as a
- * piece. A later range overrides an earlier one.
- */
+/** Tokens for a character outside ASCII, and what it adds to a space before it. A later range overrides an earlier. */
 const SCRIPTS: ReadonlyArray<readonly [characters: string, cost: number, afterSpace: number]> = [
   ["\u0080-\u07ff", 1.7, 1], // Rarer scripts and symbols fall back to about a token a byte.
   ["\u0800-\uffff", 2.3, 1.5],
   ["\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u00a0-\u00bf×÷", 1, 0.3], // Control codes and Latin-1 signs
   ["\u0300-\u036f", 1.5, 1], // Combining accents
   ["\u0370-\u03ff", 0.28, 0], // Greek
-  ["\u0400-\u052f", 1.41, 0.41], // Cyrillic
+  ["\u0400-\u052f", 1.4, 0.41], // Cyrillic
   ["а-яё", 0.14, 0], // Russian small letters
   ["\u0530-\u06ff\u10a0-\u10ff", 0.35, 0], // Armenian, Hebrew, Arabic, Georgian
   ["\u0900-\u097f", 0.29, 0], // Devanagari
   ["\u0980-\u0e7f", 0.38, 0], // Other Indic scripts, Thai
-  ["\u0a00-\u0a7f\u0b00-\u0b7f\u0d80-\u0dff\u1000-\u109f\u1780-\u17ff", 0.52, 0.38], // Gurmukhi, Odia, Sinhala, Burmese, Khmer
+  ["\u0a00-\u0a7f\u0b00-\u0b7f\u0d80-\u0dff\u1000-\u109f\u1780-\u17ff", 0.52, 0.38], // Less common Indic scripts
   ["\u2190-\u2bff", 1.7, 1], // Arrows, mathematics, shapes
   ["\u2000-\u203a€™→│├└✓✅❤\ufe0f\ufffd", 1, 0.15], // Typographic marks and everyday symbols
   ["\u3000-\u301f\uff01-\uff1f", 0.78, 0.5], // CJK punctuation
   ["\u3040-\u30ff", 0.67, 0.29], // Kana
   ["\ud800-\udfff", 0.93, 0.39], // Each half of an emoji
   ["\u4e00-\u9fff", 1.69, 1.17], // Han
-  [FREQUENT_HAN, 0.9, 0.66],
-  [COMMONEST_HAN, 0.52, 0.26],
+  [FREQUENT_HAN, 0.9, 0.67],
+  [COMMONEST_HAN, 0.53, 0.27],
   ["\uac00-\ud7a3", 2.08, 1.07], // Hangul
-  [FREQUENT_HANGUL, 1.42, 0.3],
-  [COMMONEST_HANGUL, 0.4, 0.034]
+  [FREQUENT_HANGUL, 1.42, 0.29],
+  [COMMONEST_HANGUL, 0.4, 0.036]
 ]
 
 /** `letter:often/sometimes`: what follows each letter in the vocabulary's commonest words. Any other pair is rare. */
@@ -135,7 +133,7 @@ interface State {
   readonly kind: number
   /** The length of the piece so far, up to where it stops mattering. */
   readonly length: number
-  /** Whether a run of marks took in a space, which keeps it apart from the next word. */
+  /** Whether a run of marks or capitals took in the space before it. */
   readonly spaced: boolean
 }
 
@@ -156,7 +154,7 @@ const wordCost = (state: State): number => {
 const letterCost = (state: State, kind: number): number => {
   if (state.kind === ACCENT) return COST.letterAfterAccent
   if (state.length >= ENDLESS_WORD) return COST.letterOfEndlessWord
-  if (kind === UPPER) return COST.capitalAfterCapital
+  if (kind === UPPER) return state.spaced ? COST.free : COST.capitalOfBareWord
   return state.length >= LONG_WORD ? COST.letterOfLongWord : COST.free
 }
 
@@ -183,7 +181,7 @@ const whitespaceStep = (state: State, kind: number, repeats: boolean): Step => {
 
 const step = (state: State, kind: number, repeats: boolean): Step => {
   const afterSpace = state.kind === SPACE
-  const opened: State = { kind, length: 1, spaced: afterSpace && isMark(kind) }
+  const opened: State = { kind, length: 1, spaced: afterSpace && (kind === UPPER || isMark(kind)) }
   const continued = (limit: number): State => ({ ...state, kind, length: Math.min(state.length + 1, limit) })
 
   if (kind >= SCRIPT) {

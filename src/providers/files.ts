@@ -13,8 +13,10 @@ const LEAST_IMAGE_TOKENS = 85
 
 /** A PDF page is sent as its text and as a picture. */
 const PAGE_TOKENS = 3000
-/** For a PDF that compresses its page list. Pages of text alone are about this small. */
-const PAGE_BYTES = 20_000
+/** A page of text alone is about this small. */
+const PAGE_BYTES = 5000
+/** For a PDF that cannot be read at all. */
+const UNREAD_PAGE_BYTES = 50_000
 
 /** Gemini charges 32 tokens for a second of sound and about 300 for one of video. These assume low bit rates. */
 const AUDIO_BYTES_PER_TOKEN = 125 // 32 kbit/s
@@ -89,8 +91,12 @@ const imageTokens = (source: Source): number => {
 }
 
 const pdfTokens = (source: Source): number => {
-  const pages = binaryOf(source)?.match(/\/Type\s{0,8}\/Page\b/g)?.length
-  return PAGE_TOKENS * (pages ?? Math.max(1, Math.ceil(sizeOf(source) / PAGE_BYTES)))
+  const binary = binaryOf(source) ?? ""
+  const pages = binary.match(/\/Type\s{0,8}\/Page\b/g)?.length
+  if (pages !== undefined) return pages * PAGE_TOKENS
+  // The page list is compressed, but each page still has a stream of its own, which keeps a few big scans cheap.
+  const streams = binary.match(/endstream/g)?.length ?? Math.ceil(sizeOf(source) / UNREAD_PAGE_BYTES)
+  return Math.max(1, Math.min(streams, Math.ceil(sizeOf(source) / PAGE_BYTES))) * PAGE_TOKENS
 }
 
 const bytesPerToken = (mediaType: string): number => {
