@@ -28,7 +28,7 @@ const COST = {
 
   /** Runs such as `":"` and `);` are single tokens. */
   secondMark: 0.13,
-  laterMark: 0.31,
+  laterMark: 0.3,
   laterSeparator: 0.054,
   repeatedRule: 0.05,
   repeatedMark: 0.35,
@@ -37,7 +37,7 @@ const COST = {
   repeatedBreak: 0.065,
   halfOfCrLf: 0.13,
   mixedWhitespace: 0.3,
-  breakAfterMark: 0.046
+  breakAfterMark: 0.047
 }
 
 // Han and Hangul characters with a token of their own, in two bands by that token's rank. The commonest mostly merge
@@ -88,7 +88,8 @@ const SCRIPTS: ReadonlyArray<readonly [characters: string, cost: number, afterSp
   ["\u0370-\u03ff", 0.28, 0], // Greek
   ["\u0400-\u052f", 1.4, 0.41], // Cyrillic
   ["а-яё", 0.14, 0], // Russian small letters
-  ["\u0530-\u06ff\u10a0-\u10ff", 0.35, 0], // Armenian, Hebrew, Arabic, Georgian
+  ["\u0530-\u05ff\u10a0-\u10ff", 0.38, 0], // Armenian, Hebrew, Georgian
+  ["\u0600-\u06ff", 0.32, 0], // Arabic
   ["\u0900-\u097f", 0.29, 0], // Devanagari
   ["\u0980-\u0e7f", 0.38, 0], // Other Indic scripts, Thai
   ["\u0a00-\u0a7f\u0b00-\u0b7f\u0d80-\u0dff\u1000-\u109f\u1780-\u17ff", 0.52, 0.38], // Less common Indic scripts
