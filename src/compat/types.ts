@@ -1,0 +1,21 @@
+/** Token counts of one response, with cache reads and writes included in `input`. */
+export interface Reported {
+  readonly input: number | undefined
+  readonly output: number | undefined
+  readonly cached: number | undefined
+}
+
+/** What a provider said when it refused a request. `text` may quote the prompt, so it is only ever matched. */
+export interface Refusal {
+  readonly status: number | undefined
+  readonly text: string
+}
+
+/** The final result of a tool handler. */
+export interface Handled {
+  readonly isFailure: boolean
+  readonly encodedResult: unknown
+}
+
+/** Told when a handler starts. Returns the function to tell when it has a result. */
+export type HandlerWatcher = (name: string, params: unknown, id: string | undefined) => (handled: Handled) => void

@@ -1,0 +1,49 @@
+import { sameContent } from "./equal.js"
+import { isRecord, kindOf, summaryIn } from "./marks.js"
+import type { Message, Messages } from "./parts.js"
+
+const isSystem = (message: Message): boolean => message.role === "system"
+const isPin = (message: Message): boolean => kindOf(message) === "pin"
+
+/** The index of the first message that is not one of the leading ones. */
+const after = (messages: Messages, leading: (message: Message) => boolean): number => {
+  const index = messages.findIndex((message) => !leading(message))
+  return index < 0 ? messages.length : index
+}
+
+const insert = (messages: Messages, at: number, inserted: Messages): Messages =>
+  messages.slice(0, at).concat(inserted, messages.slice(at))
+
+/** Whether `all` holds each of `wanted`, in order. */
+const holds = (all: Messages, wanted: Messages): boolean =>
+  all.reduce((found, message) => found + Number(found < wanted.length && sameContent(message, wanted[found]!)), 0) ===
+  wanted.length
+
+/**
+ * Puts back system messages that were removed, changed or reordered. They all go first, since on some providers one
+ * in mid-history replaces the real system prompt.
+ */
+export const restoreSystem = (original: Messages, edited: Messages): Messages => {
+  const system = original.filter(isSystem)
+  if (holds(edited.filter(isSystem), system)) return edited
+  return system.concat(edited.filter((message) => !isSystem(message)))
+}
+
+/** Puts back pins that were removed or changed, in order. Pins that end the history in order stay where they are. */
+export const restorePins = (original: Messages, edited: Messages): Messages => {
+  const pins = original.filter(isPin)
+  if (pins.length === 0 || holds(edited.filter(isPin), pins)) return edited
+  let missing = pins.length
+  const rest: Array<Message> = []
+  for (const message of edited.toReversed()) {
+    if (!isPin(message)) rest.push(message)
+    else if (missing > 0 && sameContent(message, pins[missing - 1]!)) rest.push(pins[--missing]!)
+  }
+  rest.reverse()
+  const front = after(rest, (message) => isSystem(message) || isRecord(message))
+  return insert(rest, front, pins.slice(0, missing))
+}
+
+/** Puts a summary back after the leading system messages, unless the history has one. */
+export const restoreSummary = (summary: Message, edited: Messages): Messages =>
+  summaryIn(edited) ? edited : insert(edited, after(edited, isSystem), [summary])

@@ -1,0 +1,83 @@
+import type * as Prompt from "@effect/ai/Prompt"
+import { type Message, type Messages, type Part, partsOf, type Placed } from "./parts.js"
+
+/** A call that the caller, not the provider, answers. */
+export const isClientCall = (part: Part): part is Prompt.ToolCallPart =>
+  part.type === "tool-call" && !part.providerExecuted
+
+/** Whether a message holds the result of a provider's own call that an earlier message made. */
+const answersEarlierMessage = (message: Message): boolean => {
+  const parts = partsOf(message)
+  return parts.some(
+    (part) => part.type === "tool-result" && !parts.some((call) => call.type === "tool-call" && call.id === part.id)
+  )
+}
+
+/**
+ * The index at which the step that holds message `at` starts. A step is a user or system message, or an assistant
+ * message with the tool messages that answer it. It is kept or removed whole.
+ */
+export const stepStart = (messages: Messages, at: number): number => {
+  let start = at
+  while (start > 0) {
+    const [previous, message] = [messages[start - 1]!, messages[start]!]
+    if (previous.role === "user" || previous.role === "system") break
+    if (message.role !== "tool" && !(message.role === "assistant" && answersEarlierMessage(message))) break
+    start--
+  }
+  return start
+}
+
+/** The model has not seen the messages from this index on. */
+export const unseenFrom = (messages: Messages): number =>
+  messages.findLastIndex((message) => message.role === "assistant") + 1
+
+export interface Pair {
+  readonly call: Placed<Prompt.ToolCallPart>
+  readonly result: Placed<Prompt.ToolResultPart>
+}
+
+export interface Pairing {
+  readonly pairs: Array<Pair>
+  /** Calls with no result in their step. */
+  readonly unanswered: Array<Placed<Prompt.ToolCallPart>>
+  /** Results with no call in their step. */
+  readonly orphans: Array<Placed<Prompt.ToolResultPart>>
+}
+
+/** Matches the caller's calls with their results, from the step that starts at `from`. Ids repeat, so by position too. */
+export const pairUp = (messages: Messages, from = 0): Pairing => {
+  const pairing: Pairing = { pairs: [], unanswered: [], orphans: [] }
+  let open: Array<Placed<Prompt.ToolCallPart>> = []
+  const close = (): void => {
+    if (open.length === 0) return
+    for (const call of open) pairing.unanswered.push(call)
+    open = []
+  }
+  for (let at = from; at < messages.length; at++) {
+    const message = messages[at]!
+    if (message.role !== "tool") close()
+    if (message.role === "user") continue
+    const parts = partsOf(message)
+    for (let index = 0; index < parts.length; index++) {
+      const part = parts[index]!
+      if (isClientCall(part)) open.push({ at, index, part })
+      else if (part.type === "tool-result" && message.role === "tool") {
+        const match = open.findIndex((call) => call.part.id === part.id)
+        const result = { at, index, part }
+        if (match >= 0) pairing.pairs.push({ call: match === 0 ? open.shift()! : open.splice(match, 1)[0]!, result })
+        else if (!part.providerExecuted) pairing.orphans.push(result)
+      }
+    }
+  }
+  close()
+  return pairing
+}
+
+/** The calls of the newest step that still wait for their results. */
+export const pendingCalls = (messages: Messages): Pairing["unanswered"] =>
+  messages.length === 0 ? [] : pairUp(messages, stepStart(messages, messages.length - 1)).unanswered
+
+/** On Effect 4 a call may wait for the user's approval, and `LanguageModel` runs it on the next request. */
+export const awaitsApproval = (messages: Messages, { at, part }: Placed<Prompt.ToolCallPart>): boolean =>
+  partsOf(messages[at]!).some((other) => "toolCallId" in other && other.toolCallId === part.id)

@@ -1,0 +1,89 @@
+import * as Prompt from "@effect/ai/Prompt"
+import { isBlank } from "../base/text.js"
+import { note } from "./marks.js"
+import { filterParts, type Message, type Messages, type Part, partsOf, type Placed } from "./parts.js"
+import { awaitsApproval, pairUp } from "./steps.js"
+
+/** One way in which a history breaks a rule that some provider enforces. */
+export interface Violation {
+  readonly rule: "missing-result" | "orphan-result" | "first-role" | "blank-text" | "empty-message"
+  /** The index of the message at fault. */
+  readonly index: number
+  readonly callId?: string
+  readonly message: string
+}
+
+const isBlankText = (part: Part): boolean => part.type === "text" && isBlank(part.text)
+
+const openingOf = (messages: Messages): number => messages.findIndex((message) => message.role !== "system")
+
+/** The violations in the steps from `from` on. */
+export const violationsOf = (messages: Messages, from = 0): Array<Violation> => {
+  const found: Array<Violation> = []
+  const add = (rule: Violation["rule"], index: number, problem: string, callId?: string): void => {
+    found.push({ rule, index, message: `message ${index} ${problem}`, ...(callId === undefined ? {} : { callId }) })
+  }
+  const opening = openingOf(messages)
+  if (opening >= from && messages[opening]!.role !== "user") {
+    add("first-role", opening, "opens the conversation and is not a user message")
+  }
+  for (let at = from; at < messages.length; at++) {
+    const message = messages[at]!
+    if (message.role === "system") continue
+    if (message.content.length === 0) add("empty-message", at, "has no content")
+    for (const part of message.content) if (isBlankText(part)) add("blank-text", at, "has a blank text part")
+  }
+  const { orphans, unanswered } = pairUp(messages, from)
+  for (const call of unanswered) {
+    if (!awaitsApproval(messages, call)) add("missing-result", call.at, "has a call without a result", call.part.id)
+  }
+  for (const { at, part } of orphans) add("orphan-result", at, "has a result without a call", part.id)
+  return found.sort((a, b) => a.index - b.index)
+}
+
+/** The result of a call whose tool gave none. */
+export const NO_RESULT = "[no result: the tool did not finish, and may or may not have had an effect]"
+
+const failedResult = ({ id, name }: Prompt.ToolCallPart): Prompt.ToolResultPart =>
+  Prompt.makePart("tool-result", { id, name, result: NO_RESULT, isFailure: true, providerExecuted: false })
+
+/** Gives each call a result and removes strays and blanks. A result that came late moves up to its call. */
+export const mendSteps = (messages: Messages): Messages => {
+  const { orphans, unanswered } = pairUp(messages)
+  const strays = new Set(orphans.map(({ at, index }) => `${at}:${index}`))
+  const late = new Map<string, Array<Placed<Prompt.ToolResultPart>>>()
+  for (const orphan of orphans) late.set(orphan.part.id, [...(late.get(orphan.part.id) ?? []), orphan])
+
+  const owed = new Map<number, Array<Prompt.ToolResultPart>>()
+  for (const call of unanswered.reverse()) {
+    if (awaitsApproval(messages, call)) continue
+    const candidates = late.get(call.part.id)
+    const result = (candidates?.at(-1)?.at ?? -1) > call.at ? candidates!.pop()!.part : failedResult(call.part)
+    owed.set(call.at, [result, ...(owed.get(call.at) ?? [])])
+  }
+
+  const mended: Array<Message> = []
+  let due: Array<Prompt.ToolResultPart> | undefined
+  const settle = (): void => {
+    if (due !== undefined) mended.push(Prompt.makeMessage("tool", { content: due }))
+  }
+  messages.forEach((message, at) => {
+    if (message.role !== "tool") {
+      settle()
+      due = owed.get(at)
+    }
+    const dropped = partsOf(message).filter((part, index) => isBlankText(part) || strays.has(`${at}:${index}`))
+    const kept = filterParts(message, (part) => !dropped.includes(part))
+    if (kept !== undefined && (kept.role === "system" || kept.content.length > 0)) mended.push(kept)
+  })
+  settle()
+  return mended
+}
+
+/** Puts a user message first when the conversation opens on another role. */
+export const mendOpening = (messages: Messages): Messages => {
+  const opening = openingOf(messages)
+  return opening < 0 || messages[opening]!.role === "user"
+    ? messages
+    : messages.toSpliced(opening, 0, note("filler", "[The record of this conversation starts here.]"))
+}

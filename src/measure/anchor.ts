@@ -1,0 +1,109 @@
+import { type Anchor, anchorOf, type Fingerprint, markOf, withMark } from "../history/marks.js"
+import { charsOf, charsOfMessage, outlineOf, systemHashOf } from "../history/outline.js"
+import { type Messages, partsOf } from "../history/parts.js"
+import { boundaryOf } from "../providers/boundary.js"
+import { sameModel } from "../providers/models.js"
+import { messagesOf, modelOf, providerOf, type ResponseParts, usageOf } from "../providers/response.js"
+import { type Definition, hashOfDefinitions } from "../providers/tools.js"
+import { estimator, sumOf } from "./counter.js"
+import { learn, NOTHING_LEARNT } from "./fit.js"
+
+export interface Anchored {
+  readonly at: number
+  readonly anchor: Anchor
+  /** Whether the history up to the anchor is still what the provider counted. */
+  readonly intact: boolean
+}
+
+/** The newest anchor, unless another model or provider than the one in use reported it. */
+export const newestAnchor = (
+  messages: Messages,
+  model: string | undefined,
+  provider: string | undefined
+): Anchored | undefined => {
+  const at = outlineOf(messages).anchorAt
+  const anchor = at < 0 ? undefined : anchorOf(messages[at]!)
+  if (anchor === undefined) return undefined
+  const mark = markOf(messages[at]!)
+  if (model && mark.model && !sameModel(model, mark.model)) return undefined
+  if (provider && mark.provider && provider !== mark.provider) return undefined
+  return { at, anchor, intact: boundaryOf(messages, provider) <= at && charsOf(messages, at + 1) === anchor.chars }
+}
+
+/** Whether the system prompt and the tools, which thinking signatures cover, are those of the newest response. */
+export const signaturesHold = (messages: Messages, tools: ReadonlyArray<Definition> | undefined): boolean => {
+  const { anchorAt, system } = outlineOf(messages)
+  const anchor = anchorAt < 0 ? undefined : anchorOf(messages[anchorAt]!)
+  if (anchor === undefined) return true
+  const sameTools = !tools || !anchor.tools || anchor.tools.hash === hashOfDefinitions(tools)
+  return sameTools && anchor.system.hash === systemHashOf(system)
+}
+
+const systemFingerprint = (messages: Messages): Fingerprint => {
+  const { system } = outlineOf(messages)
+  return { hash: systemHashOf(system), tokens: sumOf(system, estimator.message) }
+}
+
+const toolsFingerprint = (tools: ReadonlyArray<Definition>): Fingerprint => ({
+  hash: hashOfDefinitions(tools),
+  tokens: estimator.definitions(tools)
+})
+
+/** What is known of the request that a response answers. */
+export interface Answered {
+  readonly tools?: ReadonlyArray<Definition> | undefined
+  /** The model as the caller named it, for responses that do not say. */
+  readonly model?: string | undefined
+  readonly provider?: string | undefined
+  readonly limits?: Readonly<Record<string, number>> | undefined
+  /** Messages that were sent after the history and are not stored, such as a warning. */
+  readonly unstored?: Messages | undefined
+}
+
+const makeAnchor = (
+  sent: Messages,
+  reply: Messages[number],
+  usage: { readonly input: number; readonly output: number },
+  { model, provider, tools: definitions, unstored = [] }: Answered
+): Anchor => {
+  const previous = newestAnchor(sent, model, provider)
+  const input = Math.max(1, usage.input - sumOf(unstored, estimator.message))
+  const system = systemFingerprint(sent)
+  const tools = definitions && toolsFingerprint(definitions)
+  const base = {
+    input,
+    output: usage.output,
+    chars: charsOf(sent) + charsOfMessage(reply),
+    system,
+    ...(tools && { tools })
+  }
+  if (previous === undefined) {
+    return { ...base, overhead: Math.max(0, input - estimator.total(sent)), fit: NOTHING_LEARNT }
+  }
+  const { anchor, at, intact } = previous
+  const moreTools = tools && anchor.tools ? tools.tokens - anchor.tools.tokens : 0
+  const comparable = intact && system.hash === anchor.system.hash && tools?.hash === anchor.tools?.hash
+  return {
+    ...base,
+    overhead: Math.max(0, anchor.overhead + moreTools),
+    fit: comparable ? learn(anchor, sent.slice(at + 1), input) : anchor.fit
+  }
+}
+
+/** A response as history, marked with who wrote it and with the size that the provider reported. */
+export const anchoredReply = (sent: Messages, parts: ResponseParts, request: Answered): Messages =>
+  messagesOf(parts).map((reply) => {
+    if (reply.role !== "assistant") return reply
+    const { input, output = 0 } = usageOf(parts) ?? {}
+    const model = modelOf(parts) ?? request.model
+    const provider = request.provider ?? providerOf(parts)
+    // After server tools the input is a sum over several passes, and OpenAI reports the size before its compaction.
+    const describesContext =
+      markOf(reply).boundary !== "openai" &&
+      !partsOf(reply).some((part) => part.type === "tool-call" && part.providerExecuted)
+    const anchor =
+      input && describesContext
+        ? makeAnchor(sent, reply, { input, output }, { ...request, model, provider })
+        : undefined
+    return withMark(reply, { anchor, limits: request.limits, model, provider })
+  })

@@ -1,0 +1,165 @@
+import * as Context from "effect/Context"
+import type * as Effect from "effect/Effect"
+import { ContextOverflowError } from "../base/errors.js"
+import { memo } from "../base/memo.js"
+import { pacedWhile } from "../base/pace.js"
+import { type Anchor, type Fingerprint, isRequest, kindOf } from "../history/marks.js"
+import { charsOf, outlineOf, systemHashOf } from "../history/outline.js"
+import type { Messages } from "../history/parts.js"
+import { visible } from "../providers/boundary.js"
+import { type Definition, hashOfDefinitions } from "../providers/tools.js"
+import { type Anchored, newestAnchor } from "./anchor.js"
+import { type Counter, counterOf, estimator, sumOf } from "./counter.js"
+import { predict, ratioOf } from "./fit.js"
+import { Tokenizer } from "./Tokenizer.js"
+import { type Limits, resolveWindow, type Window } from "./window.js"
+
+/** What a request holds besides its history. `tools` is `undefined` when the caller did not say. */
+export interface Request {
+  readonly tools?: ReadonlyArray<Definition> | undefined
+  readonly limits?: Limits | undefined
+}
+
+/** A request's size is `overhead + ratio × counted tokens`. */
+interface Scale {
+  readonly overhead: number
+  readonly ratio: number
+}
+
+/** What each counter made of the messages that an anchor covers, noted before they are edited. */
+const coveredBy = memo((_: Counter) => new WeakMap<Anchor, number>())
+
+/** Measures one request, and the edits of it that a strategy proposes, in the provider's tokens. */
+export class Meter {
+  readonly counter: Counter
+  readonly window: Window
+  private originScale: Scale | undefined
+  private last: { readonly messages: Messages; readonly size: number } | undefined
+
+  constructor(
+    context: Context.Context<never>,
+    readonly origin: Messages,
+    readonly request: Request
+  ) {
+    this.counter = counterOf(Context.get(context, Tokenizer).count)
+    this.window = resolveWindow(context, origin, request.limits)
+  }
+
+  /** The one figure that every trigger, warning and gauge uses. */
+  size(messages: Messages): number {
+    if (this.last?.messages === messages) return this.last.size
+    const anchored = this.anchorIn(messages)
+    const size = Math.max(
+      0,
+      Math.round(anchored?.intact ? this.fromAnchor(messages, anchored) : this.fromScale(messages))
+    )
+    this.last = { messages, size }
+    return size
+  }
+
+  /** How many counted tokens a request of `size` has room for. */
+  roomIn(size: number): number {
+    const { overhead, ratio } = this.scale()
+    return Math.floor((size - overhead) / ratio)
+  }
+
+  /** Counts what `size` will need, or `everything`, without holding up other fibers. */
+  countAhead(everything: boolean): Effect.Effect<void> {
+    const { counter, origin } = this
+    const stop = everything ? -1 : outlineOf(origin).anchorAt
+    let at = origin.length
+    return pacedWhile(() => {
+      const message = origin[--at]!
+      if (at <= stop || (!everything && counter.hasCounted(message))) return false
+      counter.message(message)
+      return true
+    })
+  }
+
+  /** The sizes of what no strategy may remove. */
+  fixedSizes(messages: Messages) {
+    const { overhead, ratio } = this.scale()
+    const tokensOf = (some: Messages): number => Math.round(ratio * sumOf(some, this.counter.message))
+    return {
+      systemTokens: tokensOf(outlineOf(messages).system),
+      toolTokens: Math.round(overhead),
+      pinTokens: tokensOf(messages.filter((message) => kindOf(message) === "pin")),
+      requestTokens: tokensOf(messages.filter(isRequest).slice(-1))
+    }
+  }
+
+  overflow(messages: Messages, limitTokens: number): ContextOverflowError {
+    return new ContextOverflowError({ limitTokens, usedTokens: this.size(messages), ...this.fixedSizes(messages) })
+  }
+
+  private anchorIn(messages: Messages): Anchored | undefined {
+    return newestAnchor(messages, this.window.model, this.window.provider)
+  }
+
+  /** A caller's own tokenizer is taken at its word. */
+  private ratioAt(anchor: Anchor): number {
+    return this.counter === estimator ? ratioOf(anchor) : 1
+  }
+
+  /** The growth since a fingerprint, which was taken with the default estimator. */
+  private growth(then: Fingerprint, tokensNow: (counter: Counter) => number): number {
+    const [now, estimated] = [tokensNow(this.counter), tokensNow(estimator)]
+    return now - then.tokens * (estimated > 0 ? now / estimated : 1)
+  }
+
+  private toolGrowth(anchor: Anchor): number {
+    const { tools } = this.request
+    return tools && anchor.tools && hashOfDefinitions(tools) !== anchor.tools.hash
+      ? this.growth(anchor.tools, (counter) => counter.definitions(tools))
+      : 0
+  }
+
+  private systemGrowth(messages: Messages, anchor: Anchor): number {
+    const { system } = outlineOf(messages)
+    return systemHashOf(system) === anchor.system.hash
+      ? 0
+      : this.growth(anchor.system, (counter) => sumOf(system, counter.message))
+  }
+
+  private fromAnchor(messages: Messages, { anchor, at }: Anchored): number {
+    const added = messages.slice(at + 1).filter((message) => message.role !== "system")
+    const grown = this.ratioAt(anchor) * (this.systemGrowth(messages, anchor) + this.toolGrowth(anchor))
+    return this.counter === estimator
+      ? predict(anchor, added) + grown
+      : anchor.input + anchor.output + sumOf(added, this.counter.message) + grown
+  }
+
+  private fromScale(messages: Messages): number {
+    const { overhead, ratio } = this.scale()
+    const seen = visible(messages, this.window.provider)
+    return overhead + ratio * (seen === messages ? this.counter.total(messages) : sumOf(seen, this.counter.message))
+  }
+
+  private scale(): Scale {
+    return (this.originScale ??= this.findScale())
+  }
+
+  private findScale(): Scale {
+    const { counter, origin } = this
+    const anchored = this.anchorIn(origin)
+    if (anchored === undefined) return { overhead: counter.definitions(this.request.tools ?? []), ratio: 1 }
+    const { anchor, at, intact } = anchored
+    const ratio = this.ratioAt(anchor)
+    const grown = ratio * this.toolGrowth(anchor)
+    const reported = anchor.input + anchor.output
+    if (visible(origin, this.window.provider) !== origin) return { overhead: anchor.overhead + grown, ratio }
+
+    const system = sumOf(outlineOf(origin).system, counter.message)
+    const history = counter.total(origin, at + 1) - sumOf(outlineOf(origin, at + 1).system, counter.message)
+    if (intact) coveredBy(counter).set(anchor, history + system - this.systemGrowth(origin, anchor))
+    const covered = coveredBy(counter).get(anchor)
+    if (covered !== undefined) {
+      const fitted = Math.min(ratio, reported / Math.max(1, covered))
+      return { overhead: Math.max(0, reported - fitted * covered + grown), ratio: fitted }
+    }
+    // The edit was made elsewhere. Guess what went from its length, and believe no more overhead than was first seen.
+    const guessed = system + (history * anchor.chars) / Math.max(1, charsOf(origin, at + 1))
+    const overhead = Math.min(anchor.overhead, reported - ratio * guessed) + grown
+    return { overhead: Math.max(overhead, counter.definitions(this.request.tools ?? [])), ratio }
+  }
+}

@@ -1,0 +1,47 @@
+import * as Context from "effect/Context"
+import { markOf } from "../history/marks.js"
+import { outlineOf } from "../history/outline.js"
+import type { Messages } from "../history/parts.js"
+import { destinationOf } from "../providers/config.js"
+import { sameModel } from "../providers/models.js"
+import { ContextWindowResolver, Fallback, Fixed, Model } from "./ContextWindowResolver.js"
+
+/** Input limits that overflows have shown, by model. The empty key stands for a model with no known name. */
+export type Limits = Readonly<Record<string, number>>
+
+/** The model that a request goes to, and what it takes. */
+export interface Window {
+  readonly tokens: number
+  readonly resolved: boolean
+  /** Whether an overflow showed this figure. */
+  readonly learnt: boolean
+  readonly model: string | undefined
+  readonly provider: string | undefined
+  readonly outputLimit: number | undefined
+}
+
+export const storedLimits = (messages: Messages): Limits | undefined => {
+  const at = outlineOf(messages).limitsAt
+  return at < 0 ? undefined : markOf(messages[at]!).limits
+}
+
+const limitFor = (model: string | undefined, limits: Limits): number =>
+  Object.entries(limits).reduce(
+    (least, [name, limit]) => (limit >= 1 && sameModel(name, model ?? "") ? Math.min(least, limit) : least),
+    Infinity
+  )
+
+export const resolveWindow = (context: Context.Context<never>, messages: Messages, limits?: Limits): Window => {
+  const { model: provided, outputLimit, override, provider } = destinationOf(context)
+  const at = outlineOf(messages).modelAt
+  const last = at < 0 ? {} : markOf(messages[at]!)
+  const remembered = provider && last.provider && provider !== last.provider ? undefined : last.model
+  const model = override ?? Context.get(context, Model) ?? provided ?? remembered
+
+  const known = Context.get(context, Fixed) ?? (model && Context.get(context, ContextWindowResolver).lookup(model))
+  const limit = limitFor(model, limits ?? storedLimits(messages) ?? {})
+  const stated = known || Context.get(context, Fallback)
+  // A learnt limit says more than a fallback does, even when it is the larger.
+  const learnt = known ? limit <= stated : limit < Infinity
+  return { tokens: learnt ? limit : stated, resolved: learnt || Boolean(known), learnt, model, provider, outputLimit }
+}

@@ -1,0 +1,58 @@
+import type * as Context from "effect/Context"
+import { contextOf, servicesOf } from "#compat"
+
+/**
+ * The keys under which each provider package reads a `withConfigOverride`. They are read by name so that none of
+ * those packages has to be installed.
+ */
+const CONFIG_KEYS: Readonly<Record<string, string>> = {
+  "@effect/ai-anthropic/AnthropicLanguageModel/Config": "anthropic",
+  "@effect/ai-openai/OpenAiLanguageModel/Config": "openai",
+  "@effect/ai-openai-compat/OpenAiLanguageModel/Config": "openai",
+  "@effect/ai-google/GoogleLanguageModel/Config": "google",
+  "@effect/ai-amazon-bedrock/AmazonBedrockLanguageModel/Config": "amazon-bedrock",
+  "@effect/ai-openrouter/OpenRouterLanguageModel/Config": "openrouter"
+}
+const CONFIGS = Object.entries(CONFIG_KEYS)
+
+interface Override {
+  readonly model?: string
+  readonly modelId?: string
+  readonly max_tokens?: number
+  readonly max_output_tokens?: number
+}
+
+/** What the context says about the model that a request goes to. */
+export interface Destination {
+  readonly provider: string | undefined
+  /** The model that a config override names. */
+  readonly override: string | undefined
+  /** The model that Effect 4's `Model` layer names. */
+  readonly model: string | undefined
+  readonly outputLimit: number | undefined
+}
+
+export const destinationOf = (context: Context.Context<never>): Destination => {
+  const services = servicesOf(context)
+  const named = (name: string) =>
+    (services.get(`@effect/ai/Model/${name}`) ?? services.get(`effect/ai/Model/${name}`)) as string | undefined
+  const provider = named("ProviderName")
+  const key = CONFIGS.find(([key, owner]) => services.has(key) && (provider ?? owner) === owner)?.[0]
+  const override = (key === undefined ? {} : services.get(key)) as Override
+  return {
+    provider,
+    override: override.model ?? override.modelId,
+    model: named("ModelName"),
+    outputLimit: override.max_tokens ?? override.max_output_tokens
+  }
+}
+
+/** The context with `settings` in place of the caller's config overrides, whichever provider reads them. */
+export const withSettings = (context: Context.Context<never>, settings: object | undefined): Context.Context<never> => {
+  const services = new Map(servicesOf(context))
+  for (const [key] of CONFIGS) {
+    if (settings === undefined) services.delete(key)
+    else services.set(key, settings)
+  }
+  return contextOf(services)
+}
