@@ -1,0 +1,73 @@
+import * as Effect from "effect/Effect"
+import MiniSearch from "minisearch"
+import { pacedEach, pacedWhile } from "../base/pace.js"
+import { boundaryAt, isBlank } from "../base/text.js"
+import { labelOf, PAGE_CHARS, pageCount, pageOf, textOfEntry } from "./entry.js"
+import type { Entry, Hit } from "./service.js"
+
+const SNIPPET_CHARS = 300
+/** Each word of a query costs a pass over its postings. */
+const MAX_QUERY_CHARS = 1000
+
+interface Page {
+  readonly entry: Entry
+  readonly text: string
+  readonly number: number
+}
+
+const hitAt = (entry: Entry, text: string, offset: number): Hit => {
+  const start = Math.max(0, offset - SNIPPET_CHARS / 3)
+  const snippet = text.slice(boundaryAt(text, start), boundaryAt(text, start + SNIPPET_CHARS))
+  return { id: entry.id, label: labelOf(entry), page: Math.floor(offset / PAGE_CHARS) + 1, snippet }
+}
+
+/** The entries of one conversation, read into memory. Words are indexed when a search first needs them. */
+export class Library {
+  readonly entries = new Map<string, Entry>()
+  private readonly texts: Array<{ readonly entry: Entry; readonly text: string }> = []
+  private readonly pages: Array<Page> = []
+  private readonly index = new MiniSearch<{ id: number; text: string }>({
+    fields: ["text"],
+    tokenize: (text) => text.match(/\p{sc=Han}|[\p{L}\p{N}]{1,64}/gu) ?? []
+  })
+
+  add(entry: Entry): void {
+    if (this.entries.has(entry.id)) return
+    this.entries.set(entry.id, entry)
+    const text = textOfEntry(entry)
+    if (isBlank(text)) return
+    this.texts.push({ entry, text })
+    for (let number = 1; number <= pageCount(text); number++) this.pages.push({ entry, text, number })
+  }
+
+  search(query: string, limit: number): Effect.Effect<Array<Hit>> {
+    const { index, pages, texts } = this
+    const phrase = query.trim()
+    // Arguments and structured results are held as JSON, where quotes and backslashes are escaped.
+    const spellings = [...new Set([phrase, JSON.stringify(phrase).slice(1, -1)])]
+    return Effect.gen(function* () {
+      const hits = new Map<Entry, Hit>()
+      if (phrase === "") return []
+      yield* pacedEach(texts.toReversed(), ({ entry, text }) => {
+        const offset = hits.size < limit ? Math.max(...spellings.map((spelling) => text.indexOf(spelling))) : -1
+        if (offset >= 0) hits.set(entry, hitAt(entry, text, offset))
+      })
+      if (hits.size >= limit) return [...hits.values()]
+
+      yield* pacedWhile(() => {
+        const page = pages[index.documentCount]
+        if (page !== undefined) index.add({ id: index.documentCount, text: pageOf(page.text, page.number) })
+        return page !== undefined
+      })
+      for (const { id, terms } of index.search(phrase.slice(0, MAX_QUERY_CHARS))) {
+        const { entry, number, text } = pages[id]!
+        if (hits.has(entry)) continue
+        const rarest = terms.reduce((longest, term) => (term.length > longest.length ? term : longest))
+        const within = Math.max(0, pageOf(text, number).toLowerCase().indexOf(rarest))
+        hits.set(entry, hitAt(entry, text, (number - 1) * PAGE_CHARS + within))
+        if (hits.size >= limit) break
+      }
+      return [...hits.values()]
+    })
+  }
+}

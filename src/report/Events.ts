@@ -1,0 +1,73 @@
+/** The gauge and the compaction reports, as they happen. A slow listener never stalls a turn. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
+import * as PubSub from "effect/PubSub"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { scopedLayer, subscribe } from "#compat"
+import * as Options from "../base/options.js"
+import { type Event, type Sink, Sinks } from "./event.js"
+
+export type { CompactionEvent, Event, RepairEvent, Report, UsageEvent } from "./event.js"
+
+/** A listener that is this far behind loses the oldest events. */
+const BACKLOG = 1024
+
+/** @internal */
+export interface Hub {
+  readonly sink: Sink
+  readonly subscribe: Effect.Effect<Stream.Stream<Event>, never, Scope.Scope>
+}
+
+/** @internal */
+export const makeHub: Effect.Effect<Hub> = Effect.map(PubSub.sliding<Event>(BACKLOG), (pubsub) => ({
+  sink: (event) => PubSub.publish(pubsub, event),
+  subscribe: subscribe(pubsub)
+}))
+
+/**
+ * Runs `listener` on its own fiber for each event from `prepare`, `compact`, `chat` or `layer`, until the layer closes.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Events } from "effect-compaction"
+ *
+ * const gauge = Events.layer((event) =>
+ *   event._tag === "ContextUsage" ? Effect.log(`${Math.round(event.after.fraction * 100)}% full`) : Effect.void
+ * )
+ * ```
+ */
+export const layer = <R>(
+  listener: (event: Event) => Effect.Effect<unknown, never, R>
+): Layer.Layer<never, never, R> => {
+  Options.check("Events.layer", "listener", listener, Options.callable)
+  return scopedLayer(
+    Effect.gen(function* () {
+      const hub = yield* makeHub
+      const events = yield* hub.subscribe
+      // One event that a listener dies on must not silence the rest.
+      yield* Effect.forkScoped(Stream.runForEach(events, (event) => Effect.exit(Effect.suspend(() => listener(event)))))
+      return Context.make(Sinks, [...(yield* Sinks), hub.sink])
+    })
+  ) as Layer.Layer<never, never, R>
+}
+
+/**
+ * Runs an effect and returns its result with every event that it caused, in order.
+ *
+ * @example
+ * ```ts
+ * import { Prompt } from "@effect/ai"
+ * import { Compaction, Events, Strategy } from "effect-compaction"
+ *
+ * const promptAndEvents = Events.collect(Compaction.prepare(Prompt.make("Hello"), Strategy.auto()))
+ * ```
+ */
+export const collect = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<[A, ReadonlyArray<Event>], E, R> =>
+  Effect.flatMap(Sinks, (outer) => {
+    const events: Array<Event> = []
+    const sink: Sink = (event) => Effect.sync(() => events.push(event))
+    return Effect.map(Effect.provideService(self, Sinks, [...outer, sink]), (result) => [result, events])
+  })

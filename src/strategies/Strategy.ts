@@ -1,0 +1,10 @@
+/** Ways to make a history smaller, and the combinators that decide which runs when. */
+export { auto, type AutoOptions } from "./auto.js"
+export { type ClampOptions, clampOversized } from "./clampOversized.js"
+export { type ClearOptions, clearToolResults } from "./clearToolResults.js"
+export { fallback, orElse, provide, sequence, tiered } from "./combinators.js"
+export { type ErrorOf, isStrategy, make, none, type ServicesOf, type Strategy } from "./core.js"
+export { deduplicateFileReads, type DeduplicateOptions } from "./deduplicateFileReads.js"
+export { slidingWindow, type WindowOptions } from "./slidingWindow.js"
+export { summarize, type SummarizeOptions } from "./summarize.js"
+export { type Condition, when, whenOver } from "./triggers.js"

@@ -1,0 +1,57 @@
+import { headOf } from "../base/text.js"
+import { newestStep, openerOf } from "../history/cut.js"
+import { isRequest, withPartMark } from "../history/marks.js"
+import { type Message, type Messages, type Part, partsOf, withParts } from "../history/parts.js"
+import type { Budget } from "../measure/Budget.js"
+import { amountOf, scaleOf, tailOf } from "../measure/budgets.js"
+import { sumOf } from "../measure/counter.js"
+import type { Meter } from "../measure/meter.js"
+
+const MARKER = "\n[… the rest of this message was cut …]"
+
+/** A message whose text parts together hold at most `maxChars` characters and a marker. Files pass through. */
+export const capped = (message: Message, maxChars: number): Message => {
+  const parts = partsOf(message)
+  if (sumOf(parts, (part) => (part.type === "text" ? part.text.length : 0)) <= maxChars + MARKER.length) return message
+  let left = maxChars
+  return withParts(
+    message,
+    parts.flatMap((part): Array<Part> => {
+      if (part.type !== "text") return [part]
+      const room = left
+      left -= part.text.length
+      if (left >= 0) return [part]
+      return room < 0 ? [] : [withPartMark({ ...part, text: headOf(part.text, room) + MARKER }, { edit: "cut" })]
+    })
+  )
+}
+
+/**
+ * Charges the user's turns ahead of the tail to `keep`, newest first, and gives the tail the rest. A shorter tail
+ * leaves more turns ahead of it, so this goes round until the tail stays put.
+ */
+export const planKeptTurns = (
+  messages: Messages,
+  keep: Budget,
+  maxChars: number,
+  meter: Meter,
+  earliest: number
+): { readonly start: number; readonly kept: ReadonlySet<number> } => {
+  const weigh = scaleOf(keep, meter)
+  const allowance = amountOf(keep, meter) - sumOf(messages.slice(newestStep(messages)), weigh)
+  for (let start = Math.max(earliest, tailOf(messages, keep, meter)); ;) {
+    const kept = new Set<number>()
+    const opener = openerOf(messages, start)
+    let spent = 0
+    for (let at = start - 1; at >= 0; at--) {
+      if (!isRequest(messages[at]!)) continue
+      const weight = weigh(at === opener ? messages[at]! : capped(messages[at]!, maxChars))
+      if (spent + weight > allowance && at !== opener) break
+      spent += weight
+      kept.add(at)
+    }
+    const later = tailOf(messages, keep, meter, spent)
+    if (later <= start) return { start, kept }
+    start = later
+  }
+}

@@ -1,0 +1,31 @@
+import type * as Effect from "effect/Effect"
+import type * as Tracer from "effect/Tracer"
+import type { Shelf } from "../archive/Shelf.js"
+import type { Ledger } from "../measure/ledger.js"
+import type { Meter } from "../measure/meter.js"
+import type { Report } from "../report/event.js"
+
+/** What the strategies of one compaction tell the runner, besides their result. */
+export interface Findings {
+  /** Whether any trigger fired. A strategy with none runs on every request, and its doing nothing is no news. */
+  triggered: boolean
+  overTarget: boolean
+  readonly errors: Array<string>
+}
+
+/** What a strategy knows of the compaction that it is part of. */
+export interface Run {
+  readonly meter: Meter
+  readonly cause: Report["cause"]
+  /** Whether a caller or a combinator has already decided that this strategy runs. */
+  readonly driven: boolean
+  /** After an overflow, the size to get under, whatever the strategy's own targets and tails are. */
+  readonly ceiling: number
+  readonly ledgers: ReadonlyArray<Ledger>
+  /** Where removed content goes, if there is an archive. */
+  readonly shelf: Shelf | undefined
+  readonly span: Effect.Effect<Tracer.AnySpan>
+  readonly findings: Findings
+}
+
+export const noFindings = (): Findings => ({ triggered: false, overTarget: false, errors: [] })

@@ -1,0 +1,80 @@
+import * as Effect from "effect/Effect"
+import * as Options from "../base/options.js"
+import { applyCut, type Cut, firstRequest, planCut, tailStart } from "../history/cut.js"
+import type { Messages } from "../history/parts.js"
+import * as Budget from "../measure/Budget.js"
+import { amountOf, tailOf, tailRule, tokenLimitRule } from "../measure/budgets.js"
+import { type Counter, sumOf } from "../measure/counter.js"
+import { builtIn, nearlyFull, type Strategy } from "./core.js"
+import { RECEIPT_TOKENS, writeReceipt } from "./receipt.js"
+import type { Run } from "./run.js"
+
+export interface WindowOptions {
+  /** The tail to keep. Default 40 messages, or everything when `fit` is given. */
+  readonly keep?: Budget.Budget | undefined
+  /** Shortens the tail until the whole request is within this many tokens, system prompt and tools included. */
+  readonly fit?: Budget.Budget | undefined
+  /** Whether the opening request stays. Default true. */
+  readonly preserveFirstUserMessage?: boolean | undefined
+  /** Whether to leave a note of how much went. Default false. */
+  readonly receipts?: boolean | undefined
+}
+
+/** The cut at `start`, or a later one if that leaves more than `room` counted tokens. @internal */
+export const cutWithin = (
+  messages: Messages,
+  start: number,
+  keep: ReadonlySet<number>,
+  room: number,
+  counter: Counter
+): Cut => {
+  let from = room === Infinity ? start : Math.max(start, tailStart(messages, room, counter.message))
+  // What stays ahead of the tail depends on where the tail starts, so go round until the two agree.
+  for (;;) {
+    const cut = planCut(messages, from, keep)
+    if (room === Infinity) return cut
+    const ahead = sumOf([cut.system, cut.records, cut.pins, cut.requests].flat(), counter.message)
+    const midSystem = sumOf(cut.tail, (message) => (message.role === "system" ? counter.message(message) : 0))
+    if (ahead + sumOf(cut.tail, counter.message) <= room) return cut
+    const later = tailStart(messages, room - ahead - midSystem, counter.message)
+    if (later <= from) return cut
+    from = later
+  }
+}
+
+/**
+ * Drops the oldest steps, inside a long tool loop too. System messages, pins, a summary, the request that began the
+ * tail's turn and the newest step stay. It is due over 0.85 of the window.
+ *
+ * @example
+ * ```ts
+ * import { Budget, Strategy } from "effect-compaction"
+ *
+ * Strategy.slidingWindow({ keep: Budget.fraction(0.4), receipts: true })
+ * ```
+ */
+export const slidingWindow = (options: WindowOptions = {}): Strategy => {
+  Options.checkOptions("Strategy.slidingWindow", options, {
+    keep: tailRule,
+    fit: tokenLimitRule,
+    preserveFirstUserMessage: Options.boolean,
+    receipts: Options.boolean
+  })
+  const { fit, keep = fit ? undefined : Budget.messages(40), preserveFirstUserMessage = true, receipts } = options
+
+  return builtIn(
+    "slidingWindow",
+    nearlyFull,
+    Effect.fnUntraced(function* (messages: Messages, run: Run) {
+      const { meter } = run
+      yield* meter.countAhead(true)
+      const size = Math.min(run.ceiling, fit ? amountOf(fit, meter) : Infinity)
+      const fits = size === Infinity || meter.size(messages) <= size
+      const room = fits ? Infinity : meter.roomIn(size) - (receipts ? RECEIPT_TOKENS : 0)
+      const start = keep ? tailOf(messages, keep, meter) : 0
+      const cut = cutWithin(messages, start, firstRequest(messages, preserveFirstUserMessage), room, meter.counter)
+      if (cut.dropped.length === 0) return messages
+      return applyCut(cut, receipts ? [yield* writeReceipt("slidingWindow", cut, run)] : [])
+    })
+  )
+}

@@ -1,0 +1,75 @@
+import * as Prompt from "@effect/ai/Prompt"
+import * as Effect from "effect/Effect"
+import { dual } from "effect/Function"
+import * as Options from "../base/options.js"
+import type { Budget } from "../measure/Budget.js"
+import { limitRule } from "../measure/budgets.js"
+import { type ContextUsage, read } from "../measure/ContextUsage.js"
+import { compose, isStrategy, overAny, type Strategy, strategyRule, type Trigger } from "./core.js"
+
+/** Replaces a default trigger, and narrows one that the user has already set. */
+const withTrigger = <E, R, E2, R2>(self: Strategy<E, R>, added: Trigger<E2, R2>): Strategy<E | E2, R | R2> => {
+  const earlier = self.trigger?.explicit ? self.trigger : undefined
+  const fires: Trigger<E | E2, R | R2>["fires"] = (messages, run) =>
+    Effect.flatMap(added.fires(messages, run), (due) =>
+      due && earlier ? earlier.fires(messages, run) : Effect.succeed(due)
+    )
+  return compose<E | E2, R | R2>(
+    self.name,
+    { explicit: true, fires, isOver: added.isOver ?? earlier?.isOver },
+    self.apply
+  )
+}
+
+/**
+ * Runs a strategy only when the history is strictly over any of the budgets, in place of its default trigger.
+ *
+ * @example
+ * ```ts
+ * import { Budget, Strategy } from "effect-compaction"
+ *
+ * Strategy.slidingWindow().pipe(Strategy.whenOver(Budget.fraction(0.7), Budget.messages(200)))
+ * ```
+ */
+export const whenOver: {
+  (...budgets: ReadonlyArray<Budget>): <E, R>(self: Strategy<E, R>) => Strategy<E, R>
+  <E, R>(self: Strategy<E, R>, ...budgets: ReadonlyArray<Budget>): Strategy<E, R>
+} = ((...args: ReadonlyArray<unknown>) => {
+  // Not `dual`, which would leave a bad budget unnoticed until the result is applied.
+  const [first, ...rest] = args
+  const budgets = isStrategy(first) ? rest : args
+  Options.check("Strategy.whenOver", "budgets", budgets, Options.listOf(limitRule))
+  const add = (self: Strategy<unknown, unknown>) => withTrigger(self, overAny(budgets as ReadonlyArray<Budget>))
+  return isStrategy(first) ? add(first) : add
+}) as never
+
+/** Decides whether a strategy is due. */
+export type Condition<E, R> = (prompt: Prompt.Prompt, usage: ContextUsage) => boolean | Effect.Effect<boolean, E, R>
+
+/**
+ * Runs a strategy only when the predicate holds, in place of its default trigger. After `whenOver`, both must hold.
+ *
+ * @example
+ * ```ts
+ * import { Strategy } from "effect-compaction"
+ *
+ * const betweenTurns = Strategy.summarize().pipe(
+ *   Strategy.when((prompt, usage) => usage.fraction > 0.6 && prompt.content.at(-1)?.role === "user")
+ * )
+ * ```
+ */
+export const when: {
+  <E2 = never, R2 = never>(predicate: Condition<E2, R2>): <E, R>(self: Strategy<E, R>) => Strategy<E | E2, R | R2>
+  <E, R, E2 = never, R2 = never>(self: Strategy<E, R>, predicate: Condition<E2, R2>): Strategy<E | E2, R | R2>
+} = dual(2, <E, R, E2, R2>(self: Strategy<E, R>, predicate: Condition<E2, R2>) => {
+  Options.check("Strategy.when", "self", self, strategyRule)
+  Options.check("Strategy.when", "predicate", predicate, Options.callable)
+  return withTrigger<E, R, E2, R2>(self, {
+    explicit: true,
+    fires: (messages, { meter }) =>
+      Effect.suspend(() => {
+        const due = predicate(Prompt.fromMessages(messages), read(meter, messages))
+        return Effect.isEffect(due) ? (due as Effect.Effect<boolean, E2, R2>) : Effect.succeed(Boolean(due))
+      })
+  })
+})

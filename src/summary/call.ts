@@ -1,0 +1,61 @@
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import type * as Tracer from "effect/Tracer"
+import { isBlank } from "../base/text.js"
+import type { Counter } from "../measure/counter.js"
+import { type Ledger, recordTokens, startRequest } from "../measure/ledger.js"
+import { labelOf } from "../report/event.js"
+import { endSpan, recordSummary } from "../report/telemetry.js"
+import { rejected } from "./failure.js"
+import { Around, type Request, type Service, Summarizing, type Summary } from "./service.js"
+
+/** What a summary call is accounted to. */
+export interface Account {
+  readonly counter: Counter
+  readonly ledgers: ReadonlyArray<Ledger>
+  /** Requests that must be left for the turn that is waiting. */
+  readonly reserved: number
+  readonly fallbacks: number
+  readonly span: Effect.Effect<Tracer.AnySpan>
+}
+
+const written = ({ text }: Summary): string => (typeof text === "string" ? text : "")
+
+/** One call of a summariser, within the run's limits and under its own span. */
+export const callSummarizer = Effect.fnUntraced(function* (summarizer: Service, request: Request, account: Account) {
+  const { counter, ledgers, reserved } = account
+  const refusal = summarizer.usesModel ? startRequest(ledgers, reserved) : undefined
+  if (refusal !== undefined) return yield* Effect.fail(refusal)
+
+  const span = yield* Effect.makeSpan("invoke_agent summarizing_compaction", {
+    parent: yield* account.span,
+    attributes: { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "summarizing_compaction" }
+  })
+  const call = Effect.suspend(() => summarizer.summarize(request)).pipe(Effect.provideService(Summarizing, true))
+  const charge = (summary: Summary | undefined): Effect.Effect<void> => {
+    const input = summary && (summary.inputTokens ?? counter.text(request.instructions) + counter.text(request.prompt))
+    const output = summary && (summary.outputTokens ?? counter.text(written(summary)))
+    if (summary !== undefined) {
+      span.attribute("gen_ai.usage.input_tokens", input)
+      span.attribute("gen_ai.usage.output_tokens", output)
+    }
+    const usage = { input, output, cached: summary?.cachedTokens }
+    recordTokens(ledgers, usage)
+    return recordSummary(usage)
+  }
+  const around = yield* Around
+  const charged = Effect.onExit(around(request, account.fallbacks, call), (exit) =>
+    charge(Exit.isSuccess(exit) ? exit.value : undefined)
+  )
+
+  return yield* (summarizer.usesModel ? charged : call).pipe(
+    Effect.flatMap((summary) => {
+      if (summary.incomplete !== undefined) return Effect.fail(rejected(summary.incomplete))
+      const text = written(summary).trim()
+      return isBlank(text) ? Effect.fail(rejected("blank")) : Effect.succeed<Summary>({ ...summary, text })
+    }),
+    Effect.withParentSpan(span),
+    Effect.onExit((exit) => endSpan(span, Exit.isSuccess(exit) ? undefined : labelOf(Cause.squash(exit.cause))))
+  )
+})

@@ -1,0 +1,72 @@
+import type * as Prompt from "@effect/ai/Prompt"
+import type * as Effect from "effect/Effect"
+import { reference, service, type Tag } from "#compat"
+import type { ModelApiError } from "../base/errors.js"
+
+export interface Request {
+  /** The whole text for the summariser: the template with the transcript in it, any earlier summary, and the focus. */
+  readonly prompt: string
+  /** The summariser's system text. */
+  readonly instructions: string
+  /** What the caller said must not be lost. */
+  readonly focus: string | undefined
+  /** The summary to update, if there is one. */
+  readonly previous: string | undefined
+  /** The messages that `prompt` renders. */
+  readonly messages: ReadonlyArray<Prompt.Message>
+}
+
+export interface Summary {
+  readonly text: string
+  /** Why the text must not be used. The call is still paid for, so this is reported here and not as an error. */
+  readonly incomplete?: "cut-off" | "tool-call" | undefined
+  readonly modelId?: string | undefined
+  /** Estimated when the summariser does not say. */
+  readonly inputTokens?: number | undefined
+  readonly outputTokens?: number | undefined
+  readonly cachedTokens?: number | undefined
+}
+
+export interface Service {
+  readonly summarize: (request: Request) => Effect.Effect<Summary, ModelApiError>
+  /** The most input that one call takes. The default is the conversation's window. */
+  readonly window?: number | undefined
+  /** False for a summariser that calls no model, and so uses none of a run's requests. */
+  readonly usesModel: boolean
+}
+
+export interface Summarizer {
+  readonly _: unique symbol
+}
+
+/**
+ * The service that `Strategy.summarize` needs. `Compaction.chat` and `Compaction.layer` supply the conversation's own
+ * model when there is none.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Layer } from "effect"
+ * import { Summarizer } from "effect-compaction"
+ *
+ * const canned = Layer.succeed(Summarizer.Summarizer, {
+ *   summarize: () => Effect.succeed({ text: "The tests pass.", inputTokens: 0, outputTokens: 0 }),
+ *   usesModel: true
+ * })
+ * ```
+ */
+export const Summarizer: Tag<Summarizer, Service> = service("effect-compaction/Summarizer")
+
+/** Wraps each call that a summariser makes to a model. `effect-compaction/workflow` makes it an activity. */
+export type Around = (
+  request: Request,
+  /** How many strategies have failed in this compaction. A second summariser gets the same request as the first. */
+  fallbacks: number,
+  call: Effect.Effect<Summary, ModelApiError>
+) => Effect.Effect<Summary, ModelApiError>
+
+export const Around = reference<Around>("effect-compaction/Summarizer/Around", () => (_, __, call) => call)
+
+/** True inside a summary call, which `Compaction.layer` must pass straight through. */
+export const Summarizing = reference<boolean>("effect-compaction/Summarizer/Summarizing", () => false)
+
+export const Focus = reference<string | undefined>("effect-compaction/Summarizer/Focus", () => undefined)
