@@ -1,2 +1,7 @@
 export * as Transcript from "./evals/Transcript.js"
 export { TranscriptError } from "./evals/TranscriptError.js"
+export { assertGuarantees, type GuaranteeOptions } from "./evals/assertGuarantees.js"
+export * as TestHistory from "./evals/TestHistory.js"
+export * as TestLayers from "./evals/TestLayers.js"
+export * as TestModel from "./evals/TestModel.js"
+export * as TestSummarizer from "./evals/TestSummarizer.js"

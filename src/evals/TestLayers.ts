@@ -1,0 +1,43 @@
+/** Deterministic layers for the four services. */
+import * as Layer from "effect/Layer"
+import * as TranscriptHandle from "../archive/TranscriptHandle.js"
+import * as ContextWindowResolver from "../measure/ContextWindowResolver.js"
+import * as Tokenizer from "../measure/Tokenizer.js"
+import type { Summarizer } from "../summary/service.js"
+import * as TestSummarizer from "./TestSummarizer.js"
+
+/**
+ * One token for every four characters, rounded up, so that sizes can be worked out by hand.
+ *
+ * @example
+ * ```ts
+ * import { ContextUsage } from "effect-compaction"
+ * import { Effect } from "effect"
+ * import { TestHistory, TestLayers } from "effect-compaction/testing"
+ *
+ * const two = ContextUsage.of(TestHistory.prompt(TestHistory.user("12345678"))).pipe(Effect.provide(TestLayers.tokenizer))
+ * ```
+ */
+export const tokenizer: Layer.Layer<never> = Tokenizer.layer((text) => Math.ceil(text.length / 4))
+
+/**
+ * All four: `tokenizer`, a fixed window (default 8,000), a `TestSummarizer`, and a handle (default `test-run`).
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Compaction, Strategy } from "effect-compaction"
+ * import { TestHistory, TestLayers } from "effect-compaction/testing"
+ *
+ * const summarised = Compaction.prepare(TestHistory.toolLoop(40), Strategy.summarize()).pipe(
+ *   Effect.provide(TestLayers.all({ window: 4000 }))
+ * )
+ * ```
+ */
+export const all = (options?: { readonly window?: number; readonly handle?: string }): Layer.Layer<Summarizer> =>
+  Layer.mergeAll(
+    tokenizer,
+    ContextWindowResolver.layerFixed(options?.window ?? 8000),
+    TranscriptHandle.layer(options?.handle ?? "test-run"),
+    Layer.suspend(() => TestSummarizer.make().layer)
+  )

@@ -1,0 +1,221 @@
+import * as AiError from "@effect/ai/AiError"
+import * as Prompt from "@effect/ai/Prompt"
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import { asAiError, type Handlers, type ModelService, watchHandlers, withContext, withoutSecrets } from "#compat"
+import type { Refusal } from "../compat/types.js"
+import { makeCheckpoint } from "../history/fold.js"
+import { editMessages, type Message, type Messages } from "../history/parts.js"
+import { stepStart } from "../history/steps.js"
+import { mendSteps, violationsOf } from "../history/validate.js"
+import { anchoredReply, signaturesHold } from "../measure/anchor.js"
+import { type Ledger, recordTokens, startRequest } from "../measure/ledger.js"
+import { Meter } from "../measure/meter.js"
+import { type Limits, storedLimits } from "../measure/window.js"
+import { isStaleThinking, type Overflow, overflowOf } from "../providers/overflow.js"
+import {
+  countThinking,
+  hasSignedThinking,
+  settleReasoning,
+  withoutNativeBlocks,
+  withoutThinking
+} from "../providers/reasoning.js"
+import { type ResponseParts, usageOf } from "../providers/response.js"
+import { type Definition, definitionsOf } from "../providers/tools.js"
+import { publish, type RepairEvent, type Sink } from "../report/event.js"
+import type { Strategy } from "../strategies/core.js"
+import { strategyContext } from "./context.js"
+import type { LayerOptions } from "./options.js"
+import { Reply } from "./Reply.js"
+import { type Lesson, lessonOf } from "./overflow.js"
+import { gaugeOf, ledgersOf, type Outcome, runStrategy, sinksOf } from "./runner.js"
+import { warningFor } from "./warnings.js"
+
+/** What a conversation keeps between requests, besides its history. */
+export interface Conversation {
+  readonly ledger: Ledger
+  readonly sink?: Sink | undefined
+  /** Learnt from overflows. They reach the history with the next response. */
+  limits: Limits | undefined
+  /** Whether the last stream ended before any output, without saying why. */
+  endedSilently?: boolean
+}
+
+/** The options of `generateText`, `generateObject` and `streamText`, as far as they matter here. */
+export interface CallOptions {
+  readonly prompt: Prompt.RawInput
+  readonly toolkit?: Handlers | Effect.Effect<Handlers, unknown> | undefined
+  readonly toolChoice?: unknown
+  readonly schema?: object | undefined
+  readonly disableToolCallResolution?: boolean | undefined
+}
+
+export interface Setup {
+  readonly strategy: Strategy<unknown, unknown>
+  readonly options: LayerOptions
+  readonly conversation: Conversation
+  readonly context: Context.Context<never>
+  readonly model: ModelService
+  readonly method: string
+  /** Stores the history after an edit, before the request that may fail. */
+  readonly onEdit: (messages: Messages) => Effect.Effect<void>
+}
+
+/** `Chat` and `LanguageModel` have no room for other errors, so ours travel as the cause of an `AiError`. */
+export const surface = (method: string, error: unknown): AiError.AiError =>
+  AiError.isAiError(error)
+    ? withoutSecrets(error)
+    : asAiError(method, typeof error === "object" && error !== null ? (error as Error) : new Error(String(error)))
+
+const valid = makeCheckpoint()
+
+/** One request of a wrapped chat or model, with its compaction and any retries after an overflow. */
+export class Turn {
+  reply = new Reply()
+  private toolkit: Handlers | undefined
+  private tools: ReadonlyArray<Definition> = []
+  private meter!: Meter
+  private warning: Message | undefined
+  private retries = 0
+  /** Set by an overflow, for the next attempt. */
+  private refused: Lesson | undefined
+
+  constructor(
+    readonly setup: Setup,
+    readonly call: CallOptions,
+    /** The history that the request sends. */
+    public messages: Messages
+  ) {}
+
+  /** Compacts if due, and gives the options to call the model with. */
+  prepare(): Effect.Effect<CallOptions, unknown> {
+    return this.resolveTools().pipe(
+      Effect.flatMap(() => this.mend()),
+      Effect.flatMap(() => this.compact()),
+      Effect.flatMap(() => this.start())
+    )
+  }
+
+  /** Whether a refusal can be answered by sending the request again. If so, `prepare` will make it acceptable. */
+  recover({ status, text }: Refusal): Effect.Effect<boolean, AiError.AiError> {
+    const { method, options } = this.setup
+    const allowed = options.overflowRetries ?? 4
+    const overflow = overflowOf(status, text)
+    if (overflow !== undefined && allowed > 0) {
+      const limit = this.learn(overflow)
+      if (this.reply.started) return Effect.succeed(false)
+      if (this.retries++ < allowed) return Effect.succeed(true)
+      return Effect.fail(asAiError(method, this.meter.overflow(this.messages, limit)))
+    }
+    if (this.reply.started || !isStaleThinking(status, text)) return Effect.succeed(false)
+    const bare = editMessages(withoutThinking(this.messages), withoutNativeBlocks)
+    return bare === this.messages ? Effect.succeed(false) : Effect.as(this.repair("stale-thinking", bare), true)
+  }
+
+  /** What to add to the history for a whole response. A warning is stored only if a signature in the response covers it. */
+  finish(parts: ResponseParts): Messages {
+    const { meter, tools, warning } = this
+    const usage = usageOf(parts)
+    if (usage !== undefined) recordTokens(this.ledgers, usage)
+    const { model, provider } = meter.window
+    const request = { model, provider, tools, limits: meter.request.limits }
+    const reply = anchoredReply(this.messages, parts, { ...request, unstored: warning && [warning] })
+    if (warning === undefined || !reply.some(hasSignedThinking)) return reply
+    return [warning, ...anchoredReply([...this.messages, warning], parts, request)]
+  }
+
+  /** What to store of a request that failed: the tools that ran. Its warning is not stored, so nor is its thinking. */
+  salvage(): Messages {
+    const step = this.reply.salvage(this.messages)
+    return this.warning === undefined ? step : withoutThinking(step)
+  }
+
+  private get ledgers(): ReadonlyArray<Ledger> {
+    return ledgersOf({ context: this.setup.context, ledger: this.setup.conversation.ledger })
+  }
+
+  private get sinks(): ReadonlyArray<Sink> {
+    return sinksOf({ context: this.setup.context, sink: this.setup.conversation.sink })
+  }
+
+  private resolveTools(): Effect.Effect<void, unknown> {
+    const { toolkit = this.call.toolkit } = this
+    const resolved = Effect.isEffect(toolkit) ? (toolkit as Effect.Effect<Handlers, unknown>) : Effect.succeed(toolkit)
+    return Effect.map(resolved, (handlers) => {
+      this.toolkit = handlers as Handlers | undefined
+      this.tools = definitionsOf({ ...this.call, toolkit: this.toolkit })
+    })
+  }
+
+  private repair(cause: RepairEvent["cause"], messages: Messages): Effect.Effect<void> {
+    const thinkingRemoved = countThinking(this.messages) - countThinking(messages)
+    this.messages = messages
+    return Effect.andThen(
+      this.setup.onEdit(messages),
+      publish(this.sinks, () => ({ _tag: "Repair", cause, thinkingRemoved }))
+    )
+  }
+
+  /** Removes the causes of a refusal that can be seen beforehand. */
+  private mend(): Effect.Effect<void> {
+    const { messages } = this
+    const from = stepStart(messages, Math.max(0, valid.from(messages) - 1))
+    // Some providers take a conversation that opens on a greeting, so that is left alone.
+    if (violationsOf(messages, from).some(({ rule }) => rule !== "first-role")) {
+      const mended = settleReasoning(messages, mendSteps(messages)).messages
+      return Effect.flatMap(this.repair("broken-history", mended), () => this.dropStaleThinking())
+    }
+    valid.pass(messages)
+    return this.dropStaleThinking()
+  }
+
+  private dropStaleThinking(): Effect.Effect<void> {
+    const { messages, tools } = this
+    const fresh = signaturesHold(messages, tools) ? messages : withoutThinking(messages)
+    return fresh === messages ? Effect.void : this.repair("stale-thinking", fresh)
+  }
+
+  private compact(): Effect.Effect<void, AiError.AiError> {
+    const { context, conversation, method, model, onEdit, strategy } = this.setup
+    const { messages: before, refused } = this
+    this.refused = undefined
+    const limits = conversation.limits ?? storedLimits(before)
+    const meter = (this.meter = new Meter(context, before, { tools: this.tools, limits }))
+    const job = { ...conversation, meter, context, ceiling: refused?.ceiling }
+    const run = runStrategy(strategy, { ...job, cause: refused ? "overflow" : "trigger" })
+    return withContext(run as Effect.Effect<Outcome, unknown>, strategyContext(context, model)).pipe(
+      Effect.tap(({ messages }) => (messages === before ? Effect.void : onEdit((this.messages = messages)))),
+      Effect.flatMap(({ messages }) =>
+        refused && (messages === before || (refused.stated && meter.size(messages) > refused.limit))
+          ? Effect.fail(meter.overflow(messages, refused.limit))
+          : Effect.void
+      ),
+      Effect.mapError((error) => surface(method, error))
+    )
+  }
+
+  private start(): Effect.Effect<CallOptions, AiError.AiError> {
+    const { ledgers, messages, meter, setup, toolkit } = this
+    const { warnings } = setup.options
+    const warning = (this.warning = warnings && warningFor(messages, meter, ledgers[0]!.usage, warnings))
+    const refusal = startRequest(ledgers, 0)
+    if (refusal !== undefined) return Effect.fail(asAiError(setup.method, refusal))
+    this.reply = new Reply()
+    return Effect.as(
+      publish(this.sinks, () => gaugeOf(meter, messages)),
+      {
+        ...this.call,
+        prompt: Prompt.fromMessages(warning === undefined ? messages : [...messages, warning]),
+        toolkit: toolkit && watchHandlers(toolkit, this.reply.watch)
+      }
+    )
+  }
+
+  /** Remembers the limit that an overflow showed, and plans the next attempt. */
+  private learn(overflow: Overflow): number {
+    const { meter, messages, setup } = this
+    this.refused = lessonOf(overflow, meter, messages)
+    setup.conversation.limits = { ...meter.request.limits, [meter.window.model ?? ""]: this.refused.limit }
+    return this.refused.limit
+  }
+}
