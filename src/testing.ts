@@ -1,3 +1,4 @@
+export * as Eval from "./evals/Eval.js"
 export * as Transcript from "./evals/Transcript.js"
 export { TranscriptError } from "./evals/TranscriptError.js"
 export { assertGuarantees, type GuaranteeOptions } from "./evals/assertGuarantees.js"

@@ -1,0 +1,55 @@
+import type * as Prompt from "@effect/ai/Prompt"
+import { memo } from "../../base/memo.js"
+import { markOf, withMark } from "../../history/marks.js"
+import type { Message, Messages } from "../../history/parts.js"
+import { argumentsOf, linesIn, namesIn, shownBy } from "./text.js"
+
+/** A recorded assistant message, and what its tool calls take from earlier in the run. */
+export interface Step {
+  readonly at: number
+  readonly names: ReadonlyArray<string>
+  readonly lines: ReadonlyArray<string>
+}
+
+export interface Recording {
+  readonly messages: Messages
+  readonly steps: ReadonlyArray<Step>
+}
+
+/** What a provider reported describes the history that it was sent, and not the one that a strategy makes of it. */
+const withoutUsage = (message: Message): Message => {
+  const { anchor, boundary, limits } = markOf(message)
+  return (anchor ?? boundary ?? limits) === undefined
+    ? message
+    : withMark(message, { anchor: undefined, boundary: undefined, limits: undefined })
+}
+
+const repeated = (items: ReadonlyArray<string>, earlier: ReadonlySet<string>): Array<string> =>
+  [...new Set(items)].filter((item) => earlier.has(item))
+
+/**
+ * Reads a run once, for every strategy that replays it. A name or line "appeared earlier" if it was a whole name or a
+ * whole line of any earlier message, and it counts once for each step that uses it.
+ */
+export const recordingOf: (prompt: Prompt.Prompt) => Recording = memo((prompt: Prompt.Prompt): Recording => {
+  const messages = prompt.content.map(withoutUsage)
+  const [names, lines] = [new Set<string>(), new Set<string>()]
+  const steps: Array<Step> = []
+  messages.forEach((message, at) => {
+    if (message.role === "assistant") {
+      const used = argumentsOf(message)
+      steps.push({ at, names: repeated(namesIn(used), names), lines: repeated(linesIn(used), lines) })
+    }
+    const text = shownBy(message)
+    for (const name of namesIn(text)) names.add(name)
+    for (const line of linesIn(text)) lines.add(line)
+  })
+  return { messages, steps }
+})
+
+/**
+ * Those of `wanted` that are absent from a request: no message holds them, even inside a longer word or line. Each
+ * message is decoded once, and the search starts from the newest, where most are found.
+ */
+export const absentFrom = (request: Messages, wanted: ReadonlyArray<string>): Array<string> =>
+  wanted.filter((text) => request.findLastIndex((message) => shownBy(message).includes(text)) < 0)
