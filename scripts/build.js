@@ -1,11 +1,12 @@
 // Builds the one source twice: dist/v3 for Effect 3 and dist/v4 for Effect 4.
 import { execFileSync } from "node:child_process"
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { createRequire } from "node:module"
-import { join, posix, sep } from "node:path"
+import { basename, join, posix, sep } from "node:path"
 import { effect4Modules } from "./effect4.js"
 
-const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc")
+const { resolve } = createRequire(import.meta.url)
+const tsc = resolve("typescript/bin/tsc")
 
 const build = (major, modules) => {
   const outDir = `dist/${major}`
@@ -30,3 +31,11 @@ const build = (major, modules) => {
 rmSync("dist", { recursive: true, force: true })
 build("v3", [])
 build("v4", effect4Modules)
+
+cpSync("scripts/bin.js", "dist/bin.js")
+chmodSync("dist/bin.js", 0o755)
+
+// The HTML report inlines these, so that nobody has to install the chart library.
+for (const file of ["dist/uPlot.iife.min.js", "dist/uPlot.min.css", "LICENSE"]) {
+  cpSync(resolve(`uplot/${file}`), join("dist/uplot", basename(file)))
+}

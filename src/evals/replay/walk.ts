@@ -3,7 +3,6 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Option from "effect/Option"
-import { isInterruption } from "#compat"
 import { textOf } from "../../base/text.js"
 import { sameContent, sharedPrefix } from "../../history/equal.js"
 import type { Messages } from "../../history/parts.js"
@@ -79,7 +78,8 @@ const hasNewViolation = (request: Messages, recorded: () => Messages): boolean =
   const found = violationsOf(request).map(keyOf)
   if (found.length === 0) return false
   const allowed = violationsOf(recorded()).map(keyOf)
-  return found.some((key) => !allowed.includes(key) || (allowed.splice(allowed.indexOf(key), 1), false))
+  const times = (keys: ReadonlyArray<string>, key: string): number => keys.filter((other) => other === key).length
+  return [...new Set(found)].some((key) => times(found, key) > times(allowed, key))
 }
 
 const describe = (error: unknown): string =>
@@ -113,16 +113,18 @@ export const walk = Effect.fnUntraced(function* <E, R>(
   const scores: Array<Scores> = []
   let previous: Messages = []
   let appended = 0
-  // Until the first edit a request is the recording itself, which has lost nothing and broken nothing.
+  // Until the first edit a request is the recording itself, which has lost nothing.
   let edited = false
+  let invalid = false
   for (const { at, lines, names } of steps) {
     const history = Prompt.fromMessages(previous.concat(messages.slice(appended, at)))
     const bill: Bill = { calls: 0, cost: 0 }
     const exit = yield* act(history, bill)
-    if (Exit.isFailure(exit) && isInterruption(exit.cause)) return yield* Effect.interrupt
     const sent = Exit.isSuccess(exit) ? exit.value : history
     const { content } = sent
-    edited ||= sent !== history
+    const compacted = sent !== history
+    edited ||= compacted
+    if (compacted || invalid) invalid = hasNewViolation(content, () => messages.slice(0, at))
 
     const cachedTokens = counter.total(content, sharedPrefix(previous, content, sameContent))
     const request: Request = {
@@ -130,7 +132,7 @@ export const walk = Effect.fnUntraced(function* <E, R>(
       message: at,
       tokens: counter.total(content),
       cachedTokens,
-      compacted: sent !== history,
+      compacted,
       lostNames: edited ? absentFrom(content, names) : [],
       missingLines: edited ? absentFrom(content, lines) : [],
       error: Exit.isFailure(exit) ? describe(Cause.squash(exit.cause)) : undefined
@@ -144,8 +146,8 @@ export const walk = Effect.fnUntraced(function* <E, R>(
       stepsRepeatingText: Number(lines.length > 0),
       stepsMissingText: Number(request.missingLines.length > 0),
       overBudget: Number(request.tokens > budget),
-      invalid: Number(edited && hasNewViolation(content, () => messages.slice(0, at))),
-      rewrites: Number(request.compacted),
+      invalid: Number(invalid),
+      rewrites: Number(compacted),
       summaryCalls: bill.calls,
       failures: Number(Exit.isFailure(exit))
     })

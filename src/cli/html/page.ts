@@ -1,0 +1,88 @@
+import { basename } from "node:path"
+import {
+  CAVEAT,
+  type Column,
+  columnsOf,
+  costFormat,
+  DEFINITIONS,
+  describeRun,
+  describeSetup,
+  describeTotals,
+  failureOf
+} from "../columns.js"
+import type { Report, Row, Run, RunRow } from "../report.js"
+import { counted, htmlOf, whole } from "../text.js"
+import { CHARTS } from "./charts.js"
+import { COLOURS, STYLE } from "./style.js"
+import { uPlotElements } from "./uplot.js"
+
+const each = <A>(items: ReadonlyArray<A>, render: (item: A, at: number) => string): string => items.map(render).join("")
+
+const colourAt = (at: number): string => COLOURS[at % COLOURS.length]!
+
+/** Cost and the two losses have bars. */
+const BAR_COLUMNS = 3
+
+const table = (rows: ReadonlyArray<Row>, report: Report): string => {
+  const columns = columnsOf(report)
+  const head = ({ outOf, title }: Column): string =>
+    `<th>${title}${outOf ? ` <small>of ${whole(outOf(rows[0]!))}</small>` : ""}</th>`
+  const cell = (row: Row, { format, value }: Column, at: number): string => {
+    const percent = (100 * value(row)) / (Math.max(...rows.map(value)) || 1)
+    const bar = at < BAR_COLUMNS ? `<span class="bar"><i style="width:${percent.toFixed(1)}%"></i></span>` : ""
+    return `<td${value(row) === 0 ? ' class="zero"' : ""}>${format(value(row))}${bar}</td>`
+  }
+  const line = (row: Row, at: number): string =>
+    `<tr style="--colour:${colourAt(at)}"><th class="name" scope="row">${htmlOf(row.strategy)}</th>
+${each(columns, (column, index) => cell(row, column, index))}</tr>`
+  return `<div class="scroll"><table><thead><tr><th>Strategy</th>${each(columns, head)}</tr></thead>
+<tbody>${each(rows, line)}</tbody></table></div>`
+}
+
+const failure = (text: string): string => `<p class="failure">${htmlOf(text)}</p>`
+
+const failures = (rows: ReadonlyArray<Row>): string =>
+  each(
+    rows.flatMap((row) => failureOf(row) ?? []),
+    failure
+  )
+
+const runSection = (run: Run, index: number, report: Report): string => {
+  const figure = (row: RunRow, at: number): string => {
+    const { compactions, sizes } = row
+    const colour = colourAt(at)
+    const series = { budget: report.budget, colour, compactions, last: at === run.rows.length - 1, run: index, sizes }
+    return `<figure style="--colour:${colour}"><figcaption><span class="name">${htmlOf(row.strategy)}</span>
+<small>Cost ${costFormat(report)(row.cost)}, ${counted(row.namesLost, "name")} lost</small>
+<small class="readout">${counted(compactions.length, "compaction")}</small></figcaption>
+<div class="chart" role="img" aria-label="Tokens in each request" data-series='${JSON.stringify(series)}'></div></figure>`
+  }
+  return `<section><header><h2 title="${htmlOf(run.file)}">${htmlOf(basename(run.file))}</h2>
+<p>${describeRun(run, report)}</p>
+<span class="key">Tokens in each request<i class="budget"></i>Budget<i class="mark"></i>Compaction</span></header>
+${run.rows[0]!.requests > 0 ? each(run.rows, figure) : ""}${failures(run.rows)}
+<details${run.inTotals ? "" : " open"}><summary>All scores</summary>${table(run.rows, report)}</details></section>`
+}
+
+const totalsSection = (report: Report): string =>
+  `<section><header><h2>${describeTotals(report)}</h2></header>
+${report.totals.length > 0 ? table(report.totals, report) : ""}
+${each(DEFINITIONS, (text) => `<p class="note">${text}</p>`)}${failures(report.totals)}
+${each(report.errors, ({ cause, file }) => failure(`Not read: ${file}: ${cause}`))}</section>`
+
+/** One page that loads nothing and holds no text of the transcripts. The longest run comes first. */
+export const pageOf = (report: Report): string => {
+  const runs = report.runs.toSorted((a, b) => b.tokens - a.tokens)
+  return `<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'">
+<title>Compaction replay</title>
+${uPlotElements()}
+<style>${STYLE}</style></head>
+<body><main><h1>Compaction replay</h1>
+<p>${htmlOf(describeSetup(report).join(" "))}</p><p>${CAVEAT}</p>
+${totalsSection(report)}
+${each(runs, (run, at) => runSection(run, at, report))}
+</main><script>${CHARTS}</script></body></html>
+`
+}

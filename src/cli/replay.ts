@@ -1,0 +1,70 @@
+import { writeFile } from "node:fs/promises"
+import { basename, resolve } from "node:path"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Eval from "../evals/Eval.js"
+import type { Args } from "./args.js"
+import { CAVEAT } from "./columns.js"
+import { filesAt, readTranscript } from "./files.js"
+import { pageOf } from "./html/page.js"
+import { LONG_RUN, type Report, rowOf, type Run, totalsOf } from "./report.js"
+import { type Strategies, strategiesFor } from "./strategies.js"
+import { textOfReport } from "./table.js"
+import { complain, print, progress } from "./terminal.js"
+import { jsonOf, messageOf } from "./text.js"
+
+/** The exact tokenizer, if its optional peer is installed. */
+const exactTokenizer = (): Promise<Layer.Layer<never> | undefined> =>
+  import("../tiktoken.js").then(
+    ({ layer }) => layer,
+    (error: NodeJS.ErrnoException) => (error.code === "ERR_MODULE_NOT_FOUND" ? undefined : Promise.reject(error))
+  )
+
+const replayFile = async (
+  file: string,
+  strategies: Strategies,
+  options: Eval.ReplayOptions,
+  tokenizer: Layer.Layer<never>
+): Promise<Run> => {
+  const transcript = await readTranscript(file)
+  const { runs } = await Effect.runPromise(Effect.provide(Eval.compare({ transcript }, strategies, options), tokenizer))
+  const { replays, tokens } = runs[0]!
+  const rows = Object.entries(replays).map(([strategy, result]) => rowOf(strategy, result))
+  return { file, format: transcript.format, tokens, inTotals: tokens > LONG_RUN * options.budget, rows }
+}
+
+/** Runs the `replay` command, one transcript at a time, and gives its exit status. */
+export const replay = async (args: Args): Promise<number> => {
+  const { budget, html, model, window } = args
+  const strategies = await strategiesFor(args)
+  const exact = await exactTokenizer()
+  const prices = model === undefined ? Eval.defaultPrices : Eval.pricesOf(model)!
+
+  const errors: Array<Report["errors"][number]> = []
+  const attempt = <A>(file: string, work: Promise<A>): Promise<A | undefined> =>
+    work.catch((error) => {
+      errors.push({ file, cause: messageOf(error) })
+      complain(`${file}: ${messageOf(error)}`)
+      return undefined
+    })
+
+  const files = new Map<string, string>()
+  for (const path of args.paths) {
+    for (const file of (await attempt(path, filesAt(path))) ?? []) files.set(resolve(file), file)
+  }
+
+  const runs: Array<Run> = []
+  for (const [at, file] of [...files.values()].entries()) {
+    progress(`Replaying ${at + 1} of ${files.size}: ${basename(file)}`)
+    const run = await attempt(file, replayFile(file, strategies, { budget, window, prices }, exact ?? Layer.empty))
+    if (run !== undefined) runs.push(run)
+  }
+  progress()
+
+  const tokenizer = exact === undefined ? "estimator" : "o200k_base"
+  const totals = totalsOf(runs)
+  const report: Report = { note: CAVEAT, budget, window, tokenizer, model, prices, totals, runs, errors }
+  if (html !== undefined && runs.length > 0) await attempt(html, writeFile(html, pageOf(report)))
+  const printed = await print(args.json ? `${jsonOf(report)}\n` : runs.length > 0 ? textOfReport(report) : "")
+  return printed && errors.length === 0 ? 0 : 1
+}

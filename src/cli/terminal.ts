@@ -1,0 +1,31 @@
+import { Console } from "node:console"
+import { messageOf, printable } from "./text.js"
+
+const { stderr, stdout } = process
+
+/** Shows one line on a terminal, in place of the last. With no text it clears the line. */
+export const progress = (text = ""): void => {
+  if (!stderr.isTTY || process.env.TERM === "dumb") return
+  stderr.write(`\r\x1b[K${printable(text).slice(0, (stderr.columns || 80) - 1)}`)
+}
+
+export const complain = (message: string): void => {
+  progress()
+  stderr.write(`effect-compaction: ${printable(message)}\n`)
+}
+
+/** Resolves once the text is written, to whether it was. A reader that has had enough, as `head` does, is no failure. */
+export const print = (text: string): Promise<boolean> =>
+  new Promise((resolve) => {
+    stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
+      const failed = Boolean(error) && error?.code !== "EPIPE"
+      if (failed) complain(`standard output: ${messageOf(error)}`)
+      resolve(!failed)
+    })
+  })
+
+/** Keeps standard output for the result, whatever a user's strategy logs, and leaves write errors to `print`. */
+export const claimStreams = (): void => {
+  globalThis.console = new Console(stderr)
+  for (const stream of [stdout, stderr]) stream.on("error", () => {})
+}
