@@ -45,7 +45,8 @@ const unpackTexts = (message: Message): Message => {
   if (texts === undefined) return message
   const plain = withMark(message, { texts: undefined })
   const [joined, ...others] = partsOf(message)
-  if (!isTexts(texts) || joined?.type !== "text" || others.length > 0) return plain
+  if (!isTexts(texts) || texts.some(({ length }) => length < 0)) return plain
+  if (joined?.type !== "text" || others.length > 0) return plain
   let end = -SEPARATOR.length
   const parts = texts.map(({ length, options }) => {
     const start = end + SEPARATOR.length

@@ -1,7 +1,31 @@
-import { isRecord, kindOf, markOf, partMarkOf, withMark, withPartMark } from "../history/marks.js"
+import * as Predicate from "effect/Predicate"
+import { memo } from "../base/memo.js"
+import { sameContent } from "../history/equal.js"
+import {
+  isRecord,
+  type Kind,
+  kindOf,
+  MARK_KEY,
+  type Mark,
+  markOf,
+  partMarkOf,
+  receiptOf,
+  withMark,
+  withPartMark
+} from "../history/marks.js"
 import { outlineOf } from "../history/outline.js"
-import { editMessages, type Message, type Messages, partsOf, withParts } from "../history/parts.js"
-import { withoutNativeBlocks } from "./reasoning.js"
+import {
+  editMessages,
+  filterParts,
+  type Message,
+  type Messages,
+  type Part,
+  partsOf,
+  textOfPart,
+  withParts
+} from "../history/parts.js"
+import { isClientCall } from "../history/steps.js"
+import { holdsCarrier, nativeBlockOf } from "./native.js"
 
 /**
  * The index of the native compaction block before which `provider` reads nothing, or 0. With no provider named, it is
@@ -10,44 +34,87 @@ import { withoutNativeBlocks } from "./reasoning.js"
 export const boundaryOf = (messages: Messages, provider: string | undefined): number => {
   const { boundaries, modelAt } = outlineOf(messages)
   const reader = provider ?? (modelAt < 0 ? undefined : markOf(messages[modelAt]!).provider)
-  return reader === undefined ? Math.max(0, ...Object.values(boundaries)) : (boundaries[reader] ?? 0)
+  if (reader === undefined) return Math.max(0, ...Object.values(boundaries))
+  return Object.hasOwn(boundaries, reader) ? boundaries[reader]! : 0
 }
+
+/** A block also stands for what its own message said before it, except calls, whose results come later. */
+const fromBlockOn = memo((message: Message): Message => {
+  const parts = partsOf(message)
+  const block = parts.findLastIndex((part) => nativeBlockOf(part) !== undefined)
+  if (block <= 0) return message
+  return withParts(message, [parts[block]!, ...parts.slice(0, block).filter(isClientCall), ...parts.slice(block + 1)])
+})
 
 /** What the model can still see. Our own compactions have already removed what lay before their summary. */
 export const visible = (messages: Messages, provider: string | undefined): Messages => {
   const boundary = boundaryOf(messages, provider)
-  return boundary === 0 ? messages : messages.filter((message, at) => at >= boundary || message.role === "system")
+  if (boundary === 0) return messages
+  const { system } = outlineOf(messages, boundary)
+  return [...system, fromBlockOn(messages[boundary]!), ...messages.slice(boundary + 1)]
 }
 
-/** A client can write any mark. These ones would set the server's idea of size, or name archive entries. */
-const distrust = (message: Message): Message => {
-  const parts = partsOf(message).map((part) =>
-    partMarkOf(part).archive === undefined ? part : withPartMark(part, { archive: undefined })
-  )
-  const { receipt } = markOf(message)
-  return withMark(withParts(message, parts), {
-    anchor: undefined,
-    limits: undefined,
-    model: undefined,
-    retry: undefined,
-    notes: undefined,
+const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0
+
+/** Marks are rebuilt from the fields that may be believed, so a field that is added later is distrusted by default. */
+const unmarked = <A extends Message | Part>(self: A): A => {
+  const entries = Predicate.isObject(self.options) ? Object.entries(self.options) : []
+  const kept = entries.filter(([key, value]) => key !== MARK_KEY && Predicate.isObject(value) && !Array.isArray(value))
+  return { ...self, options: Object.fromEntries(kept) }
+}
+
+/** The most that the note on a cut adds to the characters that were kept. */
+const CUT_NOTE_CHARS = 512
+
+/** An edit mark spares a part further edits, so it stays only on a part as small as that edit leaves one. */
+const distrustPart = (part: Part): Part => {
+  const { edit, kept: claimed } = partMarkOf(part)
+  const kept = edit === "cut" && isCount(claimed) ? claimed : undefined
+  const isSmall = (): boolean => textOfPart(part).length <= 2 * (kept ?? 0) + CUT_NOTE_CHARS
+  const believed = (edit === "cut" || edit === "cleared") && isSmall()
+  return believed ? withPartMark(unmarked(part), { edit, kept }) : unmarked(part)
+}
+
+/** The mark of a summary, digest or receipt, without the notes and the handle, which name archive entries. */
+const recordMark = (message: Message): Mark => {
+  const { bodyAt, kind } = markOf(message)
+  const receipt = receiptOf(message)
+  return {
+    kind,
+    bodyAt: isCount(bodyAt) ? bodyAt : undefined,
     receipt: receipt && {
       strategy: receipt.strategy,
       messages: receipt.messages,
       tokens: receipt.tokens,
       by: receipt.by
     }
-  })
+  }
 }
 
-/** The server's messages followed by what may be believed of a client's. */
+/**
+ * The server's messages followed by what may be believed of a client's. No strategy removes a pin or a record, so a
+ * client gets no pin and one record of each kind; any other message that claims to be one is ordinary text.
+ */
 export const mergeFromClient = (server: Messages, client: Messages): Messages => {
+  const pins = server.filter((message) => kindOf(message) === "pin")
   const isWhole = server.every((message) => message.role === "system" || kindOf(message) === "pin")
+  const records = new Set<Kind | undefined>()
+  const isHonoured = (part: Part): boolean => !holdsCarrier(part) || (isWhole && nativeBlockOf(part) !== undefined)
+
+  const markFor = (message: Message): Mark => {
+    const kind = kindOf(message)
+    if (kind === "warning") return { kind }
+    if (!isRecord(message)) return { boundary: partsOf(message).map(nativeBlockOf).findLast(Boolean)?.provider }
+    if (records.has(kind)) return {}
+    records.add(kind)
+    return recordMark(message)
+  }
+
   const accepted = editMessages(client, (message) => {
-    if (message.role === "system") return undefined
-    if (isWhole) return distrust(message)
-    const kept = isRecord(message) ? undefined : withoutNativeBlocks(message)
-    return kept && withMark(distrust(kept), { boundary: undefined })
+    if (message.role === "system" || (!isWhole && isRecord(message))) return undefined
+    if (kindOf(message) === "pin" && pins.some((pin) => sameContent(pin, message))) return undefined
+    const kept = filterParts(message, isHonoured)
+    return kept && withMark(withParts(unmarked(kept), partsOf(kept).map(distrustPart)), markFor(kept))
   })
   return server.concat(accepted)
 }

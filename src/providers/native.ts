@@ -1,4 +1,6 @@
-import { type Part } from "../history/parts.js"
+import { memo } from "../base/memo.js"
+import { isBlank } from "../base/text.js"
+import type { Part } from "../history/parts.js"
 
 export type NativeProvider = "anthropic" | "openai"
 
@@ -11,7 +13,7 @@ const CARRIER = "effect-compaction/1:"
 
 export const toCarrier = (block: object): string => CARRIER + JSON.stringify(block)
 
-const isCarrier = (value: unknown): value is string => typeof value === "string" && value.startsWith(CARRIER)
+export const isCarrier = (value: unknown): value is string => typeof value === "string" && value.startsWith(CARRIER)
 
 export const fromCarrier = (value: unknown): Record<string, unknown> | undefined => {
   if (!isCarrier(value)) return undefined
@@ -20,6 +22,17 @@ export const fromCarrier = (value: unknown): Record<string, unknown> | undefined
   } catch {
     return undefined
   }
+}
+
+const CONTENT_FIELD = { anthropic: "content", openai: "encrypted_content" } as const
+
+/**
+ * What a compaction block holds, unless it is empty or no compaction block at all. A carrier may come from a browser,
+ * so nothing leaves one without this check.
+ */
+export const contentOf = (provider: NativeProvider, block: Record<string, unknown> | undefined): string | undefined => {
+  const content = block?.type === "compaction" ? block[CONTENT_FIELD[provider]] : undefined
+  return typeof content === "string" && !isBlank(content) ? content : undefined
 }
 
 /** A provider's options on a part. */
@@ -32,11 +45,31 @@ export const thinkingOf = (part: Part): Record<string, unknown> | undefined => {
   return (options?.info as Record<string, unknown> | undefined) ?? options
 }
 
-/** The native compaction block that a part carries, and the text of it that takes room in the context. */
-export const nativeBlockOf = (part: Part): { readonly provider: NativeProvider; readonly text: string } | undefined => {
-  if (part.type !== "reasoning") return undefined
-  const anthropic = fromCarrier(thinkingOf(part)?.redactedData)
-  if (anthropic !== undefined) return { provider: "anthropic", text: String(anthropic.content ?? "") }
-  const openai = fromCarrier(optionsFor(part, "openai")?.itemId)
-  return openai && { provider: "openai", text: String(openai.encrypted_content ?? "") }
+const carrierOf = (part: Part, provider: NativeProvider): unknown =>
+  provider === "anthropic" ? thinkingOf(part)?.redactedData : optionsFor(part, "openai")?.itemId
+
+/** Whether a part claims to carry a block, rightly or not. */
+export const holdsCarrier = (part: Part): boolean =>
+  isCarrier(carrierOf(part, "anthropic")) || isCarrier(carrierOf(part, "openai"))
+
+export interface NativeBlock {
+  readonly provider: NativeProvider
+  /** Text that takes about the room in the context that the block does. */
+  readonly text: string
 }
+
+/** In recorded responses, OpenAI's ciphertext counts some six times the tokens that it stands for. */
+const CIPHERTEXT_GROWTH = 6
+
+const readBlock = memo((part: Part): { readonly block?: NativeBlock } => {
+  const read = (provider: NativeProvider) => contentOf(provider, fromCarrier(carrierOf(part, provider)))
+  const summary = read("anthropic")
+  if (summary !== undefined) return { block: { provider: "anthropic", text: summary } }
+  const sealed = read("openai")
+  if (sealed === undefined) return {}
+  return { block: { provider: "openai", text: sealed.slice(0, Math.ceil(sealed.length / CIPHERTEXT_GROWTH)) } }
+})
+
+/** The native compaction block that a part carries. */
+export const nativeBlockOf = (part: Part): NativeBlock | undefined =>
+  part.type === "reasoning" ? readBlock(part).block : undefined
