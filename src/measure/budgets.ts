@@ -2,6 +2,7 @@ import * as Options from "../base/options.js"
 import { tailStart } from "../history/cut.js"
 import { outlineOf } from "../history/outline.js"
 import type { Message, Messages } from "../history/parts.js"
+import { visible } from "../providers/boundary.js"
 import type { Budget } from "./Budget.js"
 import { bytesOf, bytesOfMessage } from "./counter.js"
 import type { Meter } from "./meter.js"
@@ -25,8 +26,8 @@ export const exceeds = (messages: Messages, budget: Budget, meter: Meter): boole
   const size = inTokens(budget)
     ? meter.size(messages)
     : budget.unit === "bytes"
-      ? bytesOf(messages)
-      : messages.length - outlineOf(messages).system.length
+      ? bytesOf(visible(messages, meter.window.provider))
+      : visible(messages, meter.window.provider).length - outlineOf(messages).system.length
   return size > amountOf(budget, meter)
 }
 

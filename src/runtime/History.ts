@@ -8,7 +8,7 @@ import { mendOpening, mendSteps, type Violation, violationsOf } from "../history
 import { anchoredReply } from "../measure/anchor.js"
 import { storedLimits } from "../measure/window.js"
 import { mergeFromClient, visible } from "../providers/boundary.js"
-import { settleReasoning } from "../providers/reasoning.js"
+import { settleReasoning, withoutNativeBlocks } from "../providers/reasoning.js"
 import { definitionsOf, type HasTools } from "../providers/tools.js"
 
 export type { Violation }
@@ -96,6 +96,24 @@ export const sinceBoundary = (
 ): Prompt.Prompt => promptWith(self, visible(self.content, options?.provider))
 
 /**
+ * Removes every native compaction block, so that providers read the whole history again. A client without the
+ * compaction transform would send a block as reasoning and be refused, so pass a history through this before you give
+ * it to one yourself. `Compaction.chat` and `Compaction.layer` withhold blocks from such a client on their own.
+ *
+ * @example
+ * ```ts
+ * import { LanguageModel, type Prompt } from "@effect/ai"
+ * import { History } from "effect-compaction"
+ *
+ * const reply = (history: Prompt.Prompt) => LanguageModel.generateText({ prompt: History.withoutBlocks(history) })
+ * ```
+ */
+export const withoutBlocks = (self: Prompt.Prompt): Prompt.Prompt => {
+  const bare = editMessages(self.content, withoutNativeBlocks)
+  return bare === self.content ? self : Prompt.fromMessages(settleReasoning(self.content, bare).messages)
+}
+
+/**
  * A history as JSON that loses nothing, unlike the `Prompt` schema on Effect 3. `decode`, `fromClient` and
  * `Chat.fromExport` read it.
  *
@@ -133,8 +151,9 @@ export const decode = (input: Input): Prompt.Prompt => {
 
 /**
  * The history to use when a browser sends messages back. `server` holds the system prompt, pins, and whatever history
- * the server keeps; the client's messages follow it. The client's system messages, usage anchors and archive ids are
- * never trusted. Its summaries and compaction blocks count only if the server keeps no history of its own.
+ * the server keeps; the client's messages follow it. The client's system messages, pins, usage anchors and archive
+ * ids are never trusted. Its summaries and compaction blocks count only if the server keeps no history of its own; such
+ * a block hides the server's pins like any earlier message, so rules that must hold belong in the system prompt.
  *
  * @example
  * ```ts
