@@ -1,0 +1,2 @@
+export * from "./native/AnthropicCompaction.js"
+export * as AnthropicCompaction from "./native/AnthropicCompaction.js"

@@ -1,0 +1,112 @@
+/** Converts between Anthropic's Messages API with compaction and what the stock client reads and writes. */
+import type { Reported } from "../compat/types.js"
+import { contentOf, fromCarrier, isCarrier, toCarrier } from "../providers/native.js"
+import { type Json, objectOf, objectsOf } from "./json.js"
+import type { EventEditor } from "./sse.js"
+
+type Bill = (usage: Reported) => void
+
+const isBoundary = (block: Json | undefined): boolean => contentOf("anthropic", block) !== undefined
+
+const unwrap = (block: Json): ReadonlyArray<Json> => {
+  if (block.type !== "redacted_thinking" || !isCarrier(block.data)) return [block]
+  const carried = fromCarrier(block.data)
+  return isBoundary(carried) ? [carried!] : []
+}
+
+const wrap = (block: Json): ReadonlyArray<Json> => {
+  if (block.type !== "compaction") return [block]
+  return isBoundary(block) ? [{ type: "redacted_thinking", data: toCarrier(block) }] : []
+}
+
+/** A request's messages from the newest block on. The block may open the conversation, and after a pause end it. */
+export const sinceBlock = (messages: ReadonlyArray<Json>): ReadonlyArray<Json> => {
+  const kept: Array<Json> = []
+  for (const message of messages.toReversed()) {
+    if (message.role !== "assistant" || !Array.isArray(message.content)) {
+      kept.push(message)
+      continue
+    }
+    const content = objectsOf(message.content).flatMap(unwrap)
+    const block = content.findLastIndex(isBoundary)
+    if (content.length > 0) kept.push({ ...message, content: content.slice(Math.max(0, block)) })
+    if (block >= 0) break
+  }
+  return kept.reverse()
+}
+
+const countOf = (value: unknown): number => (typeof value === "number" ? value : 0)
+
+const NO_TOKENS = { input_tokens: 0, output_tokens: 0, cache_creation_input_tokens: 0, cache_read_input_tokens: 0 }
+
+/**
+ * A response's usage becomes that of its last `message` iteration, which is the size of the context, and the other
+ * iterations are billed apart. A pause has no such iteration.
+ */
+const settleUsage = (usage: Json, bill: Bill): Json => {
+  const iterations = objectsOf(usage.iterations)
+  if (iterations.length === 0) return usage
+  const last = iterations.findLast(({ type }) => type === "message")
+  for (const iteration of iterations) {
+    if (iteration === last) continue
+    const cached = countOf(iteration.cache_read_input_tokens)
+    const input = countOf(iteration.input_tokens) + countOf(iteration.cache_creation_input_tokens) + cached
+    bill({ input, output: countOf(iteration.output_tokens), cached })
+  }
+  const { type: _, ...counts } = last ?? {}
+  return { ...usage, ...NO_TOKENS, cache_creation: null, ...counts }
+}
+
+/** The client knows one reason for a turn that stopped and can be resumed. */
+const withKnownStop = (self: Json): Json =>
+  self.stop_reason === "compaction" ? { ...self, stop_reason: "pause_turn" } : self
+
+export const editMessage = (message: Json, bill: Bill): Json =>
+  Array.isArray(message.content)
+    ? {
+        ...withKnownStop(message),
+        content: objectsOf(message.content).flatMap(wrap),
+        usage: settleUsage(objectOf(message.usage), bill)
+      }
+    : message
+
+const inputOf = (usage: Json): string =>
+  [usage.input_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens].map(countOf).join()
+
+export const eventEditor = (bill: Bill): EventEditor => {
+  let opening: Json = {}
+  let open: { readonly index: unknown; block: Json } | undefined
+
+  const extend = (block: Json, { type: _, ...delta }: Json): Json =>
+    typeof block.content === "string"
+      ? { ...block, ...delta, content: block.content + (delta.content ?? "") }
+      : { ...block, ...delta }
+
+  const close = (event: Json): ReadonlyArray<Json> => {
+    const reported = objectOf(event.usage)
+    const usage = settleUsage(reported, bill)
+    const closing = { ...event, delta: withKnownStop(objectOf(event.delta)), usage }
+    if (usage === reported || inputOf(usage) === inputOf(objectOf(opening.usage))) return [closing]
+    // The client takes the input from `message_start` alone, which gave the size before the compaction.
+    const message = { ...opening, content: [], usage: { ...objectOf(opening.usage), ...usage } }
+    return [{ type: "message_start", message }, closing]
+  }
+
+  return (event) => {
+    const { index, type } = event
+    if (type === "message_start") opening = objectOf(event.message)
+    if (type === "message_delta") return close(event)
+    if (type === "content_block_start" && objectOf(event.content_block).type === "compaction") {
+      open = { index, block: objectOf(event.content_block) }
+      return []
+    }
+    if (open === undefined || index !== open.index) return undefined
+    if (type !== "content_block_stop") {
+      open.block = extend(open.block, objectOf(event.delta))
+      return []
+    }
+    const carriers = wrap(open.block)
+    open = undefined
+    return carriers.flatMap((carrier) => [{ type: "content_block_start", index, content_block: carrier }, event])
+  }
+}

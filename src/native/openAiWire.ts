@@ -1,0 +1,99 @@
+/** Converts between OpenAI's Responses API with compaction and what the stock client reads and writes. */
+import { contentOf, fromCarrier, isCarrier, toCarrier } from "../providers/native.js"
+import { isJson, type Json, objectOf, objectsOf } from "./json.js"
+import type { EventEditor } from "./sse.js"
+
+const isBoundary = (item: Json | undefined): boolean => contentOf("openai", item) !== undefined
+const isSystem = ({ role }: Json): boolean => role === "system" || role === "developer"
+const isOutput = ({ type }: Json): boolean => typeof type === "string" && type.endsWith("_call_output")
+const isModels = (item: Json): boolean => item.role === "assistant" || (item.role === undefined && !isOutput(item))
+
+const unwrap = (item: Json): ReadonlyArray<Json> => {
+  if (!isCarrier(item.id)) return [item]
+  const carried = fromCarrier(item.id)
+  return isBoundary(carried) ? [carried!] : []
+}
+
+const wrap = (item: Json): ReadonlyArray<Json> => {
+  if (item.type !== "compaction") return [item]
+  return isBoundary(item) ? [{ type: "reasoning", id: toCarrier(item), summary: [] }] : []
+}
+
+/** With its id, an item needs the reasoning that came before it. */
+const unlinked = ({ id: _, ...item }: Json): Json => item
+
+/** A request's input from the newest compaction item on, with the system prompt and any call answered after it. */
+export const sinceItem = (input: ReadonlyArray<Json>): ReadonlyArray<Json> => {
+  const items = input.flatMap(unwrap)
+  const at = items.findLastIndex(isBoundary)
+  if (at < 0) return items
+  const [before, after] = [items.slice(0, at), items.slice(at + 1)]
+  const sameResponse = before.slice(before.findLastIndex((item) => !isModels(item)) + 1)
+  const answered = new Set(after.filter(isOutput).map((item) => item.call_id))
+  const pending = sameResponse.filter((item) => answered.has(item.call_id))
+  let stranded = sameResponse.some(({ type }) => type === "reasoning")
+  const rest = after.map((item) => {
+    stranded &&= isModels(item) && item.type !== "reasoning"
+    return stranded ? unlinked(item) : item
+  })
+  return [...before.filter(isSystem), items[at]!, ...pending.map(unlinked), ...rest]
+}
+
+/** The client keeps encrypted reasoning only with a summary part, and sends an empty one back as none. */
+const withSummary = (item: Json): Json =>
+  item.type === "reasoning" && item.encrypted_content && objectsOf(item.summary).length === 0
+    ? { ...item, summary: [{ type: "summary_text", text: "" }] }
+    : item
+
+export const editResponse = (response: Json): Json =>
+  Array.isArray(response.output)
+    ? { ...response, output: objectsOf(response.output).map(withSummary).flatMap(wrap) }
+    : response
+
+/** The result of `/responses/compact` as an ordinary response. The user messages that it repeats are left out. */
+export const asResponse = ({ created_at, id, output, usage }: Json, model: unknown): Json => ({
+  id,
+  object: "response",
+  created_at,
+  status: "completed",
+  model,
+  output: objectsOf(output).filter(isBoundary).slice(-1).flatMap(wrap),
+  usage,
+  error: null,
+  incomplete_details: null,
+  instructions: null,
+  metadata: null,
+  parallel_tool_calls: true,
+  temperature: null,
+  top_p: null,
+  tool_choice: "auto",
+  tools: []
+})
+
+/** The client skips events that it cannot decode, so errors, and among them overflows, are put as it expects them. */
+export const eventEditor = (): EventEditor => {
+  let reported = false
+
+  const errorEvent = ({ sequence_number = 0 }: Json, { code, message, param }: Json): Json => {
+    reported = true
+    return { type: "error", sequence_number, code, message: message ?? "", param }
+  }
+
+  return (event) => {
+    if (event.type === "error") return [errorEvent(event, isJson(event.error) ? event.error : event)]
+    if (objectOf(event.item).type === "compaction") {
+      // The item's content is not final until it is done.
+      if (event.type !== "response.output_item.done") return []
+      return wrap(objectOf(event.item)).flatMap((item) => [
+        { ...event, type: "response.output_item.added", item },
+        { ...event, item }
+      ])
+    }
+    if (!isJson(event.response)) return undefined
+    const response = editResponse(event.response)
+    const { error } = response
+    if (!isJson(error)) return [{ ...event, response }]
+    const failed = { ...event, response: { ...response, error: { ...error, code: "server_error" } } }
+    return reported ? [failed] : [errorEvent(event, error), failed]
+  }
+}

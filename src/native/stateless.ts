@@ -1,0 +1,129 @@
+import * as LanguageModel from "@effect/ai/LanguageModel"
+import * as Prompt from "@effect/ai/Prompt"
+import * as Effect from "effect/Effect"
+import { type ModelService, reference } from "#compat"
+import { ModelApiError } from "../base/errors.js"
+import * as Options from "../base/options.js"
+import { hashOf, textOf } from "../base/text.js"
+import { withMark } from "../history/marks.js"
+import { type Messages, type Part, partsOf, withParts } from "../history/parts.js"
+import { isClientCall, unseenFrom } from "../history/steps.js"
+import { encodeMessage } from "../history/storage.js"
+import { visible } from "../providers/boundary.js"
+import { exchange, lacksTransform } from "../providers/exchange.js"
+import { nativeBlockOf, optionsFor } from "../providers/native.js"
+import { unlinkItems } from "../providers/reasoning.js"
+import { messagesOf, modelOf, usageOf } from "../providers/response.js"
+import { compose, nearlyFull, type Strategy } from "../strategies/core.js"
+import type { Run } from "../strategies/run.js"
+import { callSummarizer } from "../summary/call.js"
+import { fromAiError } from "../summary/failure.js"
+import { Focus, type Request, type Service } from "../summary/service.js"
+
+/** Set around a model call that the transform is to send to `/responses/compact`. */
+export const CompactCall = reference<{ readonly instructions: string | undefined } | undefined>(
+  "effect-compaction/OpenAi/CompactCall",
+  () => undefined
+)
+
+export interface StatelessOptions {
+  /** Sent as the compact call's `instructions`, followed by the focus of a manual compaction. */
+  readonly instructions?: string | undefined
+}
+
+const isBlock = (part: Part): boolean => nativeBlockOf(part)?.provider === "openai"
+
+const noTransform = (): ModelApiError =>
+  new ModelApiError({
+    reason: "request",
+    message: "OpenAiCompaction.stateless needs an OpenAI model whose client has OpenAiCompaction.transformClient"
+  })
+
+/**
+ * The compact call as a summariser whose text is the carrier, which gives it a summary's limits, usage and span.
+ * It goes through the model, so that the client's key, address and conversion of the history all apply.
+ */
+const compactor = (model: ModelService): Service => ({
+  usesModel: true,
+  summarize: Effect.fnUntraced(function* ({ instructions, messages }: Request) {
+    const caller = { model, bill: () => {}, started: () => false }
+    const call = { prompt: Prompt.fromMessages(messages) }
+    const { content } = yield* exchange(caller, call, ({ prompt }) => model.generateText({ prompt })).pipe(
+      Effect.provideService(CompactCall, { instructions: instructions || undefined }),
+      // The client's own spans would record its raw error, which can hold the key and the history.
+      Effect.withTracerEnabled(false),
+      Effect.mapError(fromAiError)
+    )
+    const block = messagesOf(content).flatMap(partsOf).find(isBlock)
+    const usage = usageOf(content)
+    return {
+      text: block === undefined ? "" : String(optionsFor(block, "openai")!.itemId),
+      modelId: modelOf(content),
+      inputTokens: usage?.input,
+      outputTokens: usage?.output,
+      cachedTokens: usage?.cached
+    }
+  })
+})
+
+/**
+ * The block joins the newest response, since a message of its own would reach other providers empty. It goes after a
+ * finished answer, and before calls, which stay with their results.
+ */
+const plan = (messages: Messages) => {
+  const at = unseenFrom(messages) - 1
+  if (at < 0) return undefined
+  const parts = partsOf(messages[at]!)
+  const leads = parts.some(isClientCall)
+  const head = visible(messages.slice(0, leads ? at : at + 1), "openai")
+  const isNew = head.flatMap(partsOf).some((part) => !isBlock(part)) && !(leads && parts.some(isBlock))
+  if (!isNew) return undefined
+  const withBlock = (block: Part): Messages => {
+    const reply = unlinkItems(withParts(messages[at]!, leads ? [block, ...parts] : [...parts, block]))
+    return messages.with(at, withMark(reply, { boundary: "openai" }))
+  }
+  return { head: messages.slice(0, leads ? at : at + 1), withBlock }
+}
+
+/**
+ * Compacts with OpenAI's `POST /responses/compact`, on the conversation's model, whose client needs `transformClient`.
+ * The item is stored as a boundary and nothing is removed. A new user message, or a call with its result, stays after
+ * the boundary. Without `whenOver` it runs above 0.85 of the window.
+ *
+ * @example
+ * ```ts
+ * import { Budget, Strategy } from "effect-compaction"
+ * import { OpenAiCompaction } from "effect-compaction/openai"
+ *
+ * const strategy = OpenAiCompaction.stateless().pipe(
+ *   Strategy.orElse(Strategy.slidingWindow()),
+ *   Strategy.whenOver(Budget.tokens(100_000))
+ * )
+ * ```
+ */
+export const stateless = (options: StatelessOptions = {}): Strategy<ModelApiError, LanguageModel.LanguageModel> => {
+  Options.checkOptions("OpenAiCompaction.stateless", options, { instructions: Options.text })
+  const apply = Effect.fnUntraced(function* (messages: Messages, { cause, findings, ledgers, meter, span }: Run) {
+    const planned = plan(messages)
+    if (planned === undefined) return messages
+    const model = yield* LanguageModel.LanguageModel
+    if (lacksTransform(model, "openai")) return yield* Effect.fail(noTransform())
+
+    const focus = yield* Focus
+    const request: Request = {
+      // No text is rendered. This tells one call from another in a workflow's journal.
+      prompt: hashOf(textOf(planned.head.map(encodeMessage))),
+      instructions: [options.instructions, focus && `Give most care to: ${focus}`].filter(Boolean).join("\n\n"),
+      focus,
+      previous: undefined,
+      messages: planned.head
+    }
+    const reserved = cause === "manual" ? 0 : 1
+    const account = { counter: meter.counter, ledgers, reserved, fallbacks: findings.errors.length, span }
+    const { text: itemId } = yield* Effect.mapError(callSummarizer(compactor(model), request, account), (error) =>
+      error._tag === "ModelApiError" && lacksTransform(model, "openai") ? noTransform() : error
+    )
+    return planned.withBlock(Prompt.makePart("reasoning", { text: "", options: { openai: { itemId } } }))
+  })
+  return compose<ModelApiError, LanguageModel.LanguageModel>("openai.stateless", nearlyFull, apply)
+}

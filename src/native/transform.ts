@@ -1,0 +1,89 @@
+import * as HttpBody from "@effect/platform/HttpBody"
+import * as HttpClient from "@effect/platform/HttpClient"
+import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
+import * as HttpClientResponse from "@effect/platform/HttpClientResponse"
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import { Exchange } from "../providers/exchange.js"
+import type { NativeProvider } from "../providers/native.js"
+import { type Json, parse } from "./json.js"
+import { editEvents, type EventEditor } from "./sse.js"
+
+/** What the `transformClient` option of a provider's client layer takes. */
+export type TransformClient = (client: HttpClient.HttpClient) => HttpClient.HttpClient
+
+type Request = HttpClientRequest.HttpClientRequest
+type Response = HttpClientResponse.HttpClientResponse
+
+interface Sender {
+  readonly postprocess: (request: Effect.Effect<Request>) => ReturnType<HttpClient.HttpClient["execute"]>
+}
+
+/** What becomes of one request and of its response. */
+export interface Rewrite {
+  readonly request: Request
+  readonly body: Json
+  readonly response: (body: Json) => Json
+  readonly events: () => EventEditor
+}
+
+export interface Dialect {
+  readonly provider: NativeProvider
+  /** How the path of the one endpoint to rewrite ends. */
+  readonly endpoint: string
+  /** `undefined` leaves the request and its response alone. */
+  readonly rewrite: (request: Request, body: Json, context: Context.Context<never>) => Rewrite | undefined
+}
+
+const JSON_TYPE = "application/json"
+
+const bodyOf = ({ body }: Request): Json | undefined => {
+  if (body._tag === "Uint8Array") return parse(new TextDecoder().decode(body.body))
+  return body._tag === "Raw" && typeof body.body === "string" ? parse(body.body) : undefined
+}
+
+const respond = (request: Request, status: number, body: Json, original: Record<string, string> = {}): Response => {
+  const { "content-encoding": _, "content-length": __, ...kept } = original
+  const headers = Object.entries({ ...kept, "content-type": JSON_TYPE })
+  return HttpClientResponse.fromWeb(request, new Response(JSON.stringify(body), { status, headers }))
+}
+
+const NOT_SENT = {
+  type: "error",
+  error: { type: "invalid_request_error", message: "Not sent: the request is made again with its compaction blocks" }
+}
+
+const editResponse = (response: Response, rewrite: Rewrite) => {
+  if (response.status !== 200) return Effect.succeed(response)
+  if (rewrite.body.stream === true) {
+    // Not a new response, so that a broken connection and an interruption act as they do on the client's own.
+    const stream = { get: () => editEvents(response.stream, rewrite.events) }
+    return Effect.succeed<Response>(Object.create(response, { stream }))
+  }
+  return Effect.map(response.text, (text) => {
+    const body = parse(text)
+    return body === undefined ? response : respond(response.request, 200, rewrite.response(body), response.headers)
+  })
+}
+
+/**
+ * Sends a request that the client has already prepared, which `execute` would prepare again. Effect 3 has the same
+ * method as Effect 4, but leaves it out of its types.
+ */
+const send = (client: HttpClient.HttpClient, request: Request): ReturnType<typeof client.execute> =>
+  (client as unknown as Sender).postprocess(Effect.succeed(request))
+
+export const makeTransform =
+  ({ endpoint, provider, rewrite }: Dialect): TransformClient =>
+  (client) =>
+    HttpClient.transform(client, (unchanged, request) => {
+      const body = request.method === "POST" && request.url.split("?")[0]!.endsWith(endpoint) && bodyOf(request)
+      if (!body) return unchanged
+      return Effect.flatMap(Effect.context<never>(), (context) => {
+        const edit = rewrite(request, body, context)
+        if (edit === undefined) return unchanged
+        if (!Context.get(context, Exchange).announce(provider)) return Effect.succeed(respond(request, 400, NOT_SENT))
+        const edited = HttpClientRequest.setBody(edit.request, HttpBody.text(JSON.stringify(edit.body), JSON_TYPE))
+        return Effect.flatMap(send(client, edited), (response) => editResponse(response, edit))
+      })
+    })

@@ -1,0 +1,2 @@
+export * from "./native/OpenAiCompaction.js"
+export * as OpenAiCompaction from "./native/OpenAiCompaction.js"
