@@ -51,7 +51,7 @@ Your module exports strategies by name. Or its default export is a strategy, an
 object of them, or a function from { budget } to either. One that has the name
 of a built-in replaces it.
 
-  import { Strategy } from "effect-compaction"
+  import { Strategy } from "effect-compaction" // Effect 4: "effect-compaction/v4"
   export const clear = Strategy.clearToolResults({ keepPairs: 5 })
 
 Unless a strategy provides its own summariser, a summary is a stand-in that lists
