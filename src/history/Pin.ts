@@ -2,6 +2,7 @@
 import type * as Prompt from "@effect/ai/Prompt"
 import { dual } from "effect/Function"
 import * as Options from "../base/options.js"
+import { sameContent } from "./equal.js"
 import { kindOf, note } from "./marks.js"
 import { promptWith } from "./parts.js"
 import { restorePins } from "./restore.js"
@@ -50,6 +51,12 @@ export const isPinned = (self: Prompt.Message): boolean => kindOf(self) === "pin
 export const reinject: {
   (original: Prompt.Prompt): (compacted: Prompt.Prompt) => Prompt.Prompt
   (compacted: Prompt.Prompt, original: Prompt.Prompt): Prompt.Prompt
-} = dual(2, (compacted: Prompt.Prompt, original: Prompt.Prompt) =>
-  promptWith(compacted, restorePins(original.content, compacted.content))
-)
+} = dual(2, (compacted: Prompt.Prompt, original: Prompt.Prompt) => {
+  const pins = original.content.filter(isPinned)
+  const added = compacted.content.filter((each) => isPinned(each) && !pins.some((pin) => sameContent(pin, each)))
+  const restored = restorePins(pins, compacted.content)
+  return promptWith(
+    compacted,
+    restored === compacted.content ? restored : restorePins(pins.concat(added), compacted.content)
+  )
+})

@@ -1,6 +1,6 @@
 import { isRecord, isRequest, kindOf } from "./marks.js"
 import type { Message, Messages } from "./parts.js"
-import { stepStart } from "./steps.js"
+import { stepStart, unseenFrom } from "./steps.js"
 
 /**
  * What is left when the steps before a tail go.
@@ -21,10 +21,17 @@ export interface Cut {
   readonly tail: Messages
 }
 
-/** The start of the newest step, which no cut removes. A trailing system message, pin or warning is no step of its own. */
+/**
+ * The start of the newest step, which no cut removes. A trailing system message, pin or warning is no step of its own,
+ * and a request that follows results before the model has seen them is one step with them.
+ */
 export const newestStep = (messages: Messages): number => {
+  let unseen = unseenFrom(messages)
+  while (unseen < messages.length && messages[unseen]!.role !== "tool") unseen++
   const last = messages.findLastIndex((message) => message.role !== "system" && kindOf(message) === undefined)
-  return last < 0 ? 0 : stepStart(messages, last)
+  let start = last + 1
+  while (start > 0 && start > Math.min(last, unseen)) start = stepStart(messages, start - 1)
+  return start
 }
 
 /**

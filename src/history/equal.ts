@@ -1,6 +1,6 @@
 import type * as Prompt from "@effect/ai/Prompt"
 import { textOf } from "../base/text.js"
-import { type Message, type Messages, type Part, partsOf, textOfPart } from "./parts.js"
+import { type Message, type Messages, modelOutputOf, type Part, partsOf, textOfPart } from "./parts.js"
 
 const sameData = (a: Prompt.FilePart["data"], b: Prompt.FilePart["data"]): boolean =>
   a === b ||
@@ -15,15 +15,18 @@ export const samePart = (a: Part, b: Part): boolean => {
   if (a.type === "file" && b.type === "file") return a.mediaType === b.mediaType && sameData(a.data, b.data)
   if ("name" in a && "name" in b && (a.id !== b.id || a.name !== b.name)) return false
   if (a.type === "tool-result" && b.type === "tool-result" && a.isFailure !== b.isFailure) return false
-  return textOfPart(a) === textOfPart(b)
+  const [left, right] = [modelOutputOf(a), modelOutputOf(b)]
+  return left && right ? sameParts(left, right) : textOfPart(a) === textOfPart(b)
 }
+
+const sameParts = (a: ReadonlyArray<Part>, b: ReadonlyArray<Part>): boolean =>
+  a.length === b.length && a.every((part, i) => samePart(part, b[i]!))
 
 /** Whether the model reads the same in both messages. Options are not compared. */
 export const sameContent = (a: Message, b: Message): boolean => {
   if (a.content === b.content) return a.role === b.role
   if (a.role !== b.role || a.role === "system") return false
-  const [left, right] = [partsOf(a), partsOf(b)]
-  return left.length === right.length && left.every((part, i) => samePart(part, right[i]!))
+  return sameParts(partsOf(a), partsOf(b))
 }
 
 const optionsOf = (message: Message): string => textOf([message.options, partsOf(message).map((part) => part.options)])

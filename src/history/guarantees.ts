@@ -1,7 +1,7 @@
 import { sameContent, samePart } from "./equal.js"
 import { isRequest, type Kind, kindOf, partMarkOf } from "./marks.js"
-import { type Messages, type Part, partsOf } from "./parts.js"
-import { pendingCalls, unseenFrom } from "./steps.js"
+import { type Messages, type Part, partsOf, textOfPart } from "./parts.js"
+import { awaitsApproval, pairUp, pendingCalls, unseenFrom } from "./steps.js"
 import { type Violation, violationsOf } from "./validate.js"
 
 /** Says which guarantee an edit broke, if any. */
@@ -43,11 +43,36 @@ const noNewSystem: Guarantee = (before, after) => {
   return count(after) > count(before) ? "it wrote a system message" : undefined
 }
 
+/** Approved calls with no result, which Effect 4 would run again, and answers to no request for approval. */
+const loneApprovals = (messages: Messages): number => {
+  const asked = new Set<unknown>()
+  let lone = 0
+  for (const message of messages) {
+    for (const part of partsOf(message)) {
+      if (!("approvalId" in part)) continue
+      if (message.role === "assistant") asked.add(part.approvalId)
+      else if (!asked.has(part.approvalId)) lone++
+    }
+  }
+  return asked.size === 0
+    ? lone
+    : lone + pairUp(messages).unanswered.filter((call) => awaitsApproval(messages, call)).length
+}
+
+const approvalsWhole: Guarantee = (before, after) => {
+  const lone = loneApprovals(after)
+  return lone > 0 && lone > loneApprovals(before) ? "it split a call from its approval or its result" : undefined
+}
+
+/** Users repeat themselves, so an earlier request that reads the same stands in only if no other follows it. */
 const requestKept: Guarantee = (before, after) => {
   const request = before.findLast(isRequest)
-  return request === undefined || after.findLast((message) => isRequest(message) && sameContent(message, request))
-    ? undefined
-    : "it removed or changed the current request"
+  if (request === undefined) return undefined
+  const earlier = new Set(before)
+  const newest = after.findLast(
+    (message) => isRequest(message) && (earlier.has(message) || sameContent(message, request))
+  )
+  return newest && sameContent(newest, request) ? undefined : "it removed or changed the current request"
 }
 
 const unseenResults = (messages: Messages): ReadonlyArray<Part> =>
@@ -89,6 +114,7 @@ const noPileUp: Guarantee = (before, after) => {
 const GUARANTEES = [
   noNewViolation,
   providerPairsWhole,
+  approvalsWhole,
   noNewSystem,
   requestKept,
   unseenKept,
@@ -104,4 +130,19 @@ export const brokenGuarantee: Guarantee = (before, after) => {
     if (broken !== undefined) return broken
   }
   return undefined
+}
+
+const isIllFormed = (part: Part): boolean => {
+  const text = textOfPart(part)
+  const value = part.type === "tool-call" ? part.params : part.type === "tool-result" ? part.result : text
+  // JSON writes half of a pair as an escape.
+  return /\p{Cs}/u.test(text) || (typeof value === "object" && /\\ud[89a-f]/.test(text.replaceAll("\\\\", "")))
+}
+
+const hasLoneSurrogate = (messages: Messages): boolean => messages.some((message) => partsOf(message).some(isIllFormed))
+
+/** Whether an edit cut text inside a code point. It reads only the messages that the edit changed. */
+export const splitsCodePoint = (before: Messages, after: Messages): boolean => {
+  const only = (some: Messages, others: ReadonlySet<unknown>) => some.filter((message) => !others.has(message))
+  return hasLoneSurrogate(only(after, new Set(before))) && !hasLoneSurrogate(only(before, new Set(after)))
 }

@@ -88,7 +88,7 @@ export const editMessages = (
 }
 
 /** Keeps some of a message's parts. A message left with none is no message. */
-export const filterParts = (message: Message, keep: (part: Part) => boolean): Message | undefined => {
+export const filterParts = (message: Message, keep: (part: Part, index: number) => boolean): Message | undefined => {
   const parts = partsOf(message)
   if (parts.every(keep)) return message
   const kept = parts.filter(keep)

@@ -1,6 +1,6 @@
-import { sameContent } from "./equal.js"
+import { sameContent, sameOptions } from "./equal.js"
 import { isRecord, kindOf, summaryIn } from "./marks.js"
-import type { Message, Messages } from "./parts.js"
+import { editMessages, type Message, type Messages, partsOf, textOfPart } from "./parts.js"
 
 const isSystem = (message: Message): boolean => message.role === "system"
 const isPin = (message: Message): boolean => kindOf(message) === "pin"
@@ -20,13 +20,37 @@ const holds = (all: Messages, wanted: Messages): boolean =>
   wanted.length
 
 /**
- * Puts back system messages that were removed, changed or reordered. They all go first, since on some providers one
- * in mid-history replaces the real system prompt.
+ * Puts back system messages that were removed, changed or reordered, or pushed off the front. They go first, since on
+ * some providers one in mid-history replaces the real system prompt. Only those that ended the history end it again.
  */
 export const restoreSystem = (original: Messages, edited: Messages): Messages => {
   const system = original.filter(isSystem)
-  if (holds(edited.filter(isSystem), system)) return edited
-  return system.concat(edited.filter((message) => !isSystem(message)))
+  if (holds(edited.filter(isSystem), system) && after(edited, isSystem) >= after(original, isSystem)) return edited
+  const last = original.findLastIndex((message) => !isSystem(message))
+  const trailing = last < 0 ? 0 : original.length - 1 - last
+  const rest = edited.filter((message) => !isSystem(message))
+  return insert(system, system.length - trailing, rest)
+}
+
+/** Swaps each mere copy for its original, by whose identity counts are remembered and edits are told apart. */
+export const restoreIdentity = (original: Messages, edited: Messages): Messages => {
+  const [known, kept] = [new Set(original), new Set(edited)]
+  if (edited.every((message) => known.has(message))) return edited
+  const keyOf = (message: Message): string =>
+    message.role === "system" ? message.content : partsOf(message).map(textOfPart).join()
+  const gone = new Map<string, Array<Message>>()
+  for (const message of original) {
+    if (kept.has(message)) continue
+    const key = keyOf(message)
+    if (!gone.get(key)?.push(message)) gone.set(key, [message])
+  }
+  // From the end, since of several messages that read the same it is the newest that a strategy keeps.
+  const restored = editMessages(edited.toReversed(), (copy) => {
+    const candidates = (known.has(copy) ? undefined : gone.get(keyOf(copy))) ?? []
+    const at = candidates.findLastIndex((message) => sameContent(message, copy) && sameOptions(message, copy))
+    return at < 0 ? copy : candidates.splice(at, 1)[0]
+  })
+  return restored.toReversed()
 }
 
 /** Puts back pins that were removed or changed, in order. Pins that end the history in order stay where they are. */

@@ -1,29 +1,35 @@
 import type * as Prompt from "@effect/ai/Prompt"
-import { type Message, type Messages, type Part, partsOf, type Placed } from "./parts.js"
+import { type Messages, type Part, partsOf, type Placed } from "./parts.js"
 
 /** A call that the caller, not the provider, answers. */
 export const isClientCall = (part: Part): part is Prompt.ToolCallPart =>
   part.type === "tool-call" && !part.providerExecuted
 
-/** Whether a message holds the result of a provider's own call that an earlier message made. */
-const answersEarlierMessage = (message: Message): boolean => {
-  const parts = partsOf(message)
-  return parts.some(
-    (part) => part.type === "tool-result" && !parts.some((call) => call.type === "tool-call" && call.id === part.id)
-  )
+/** The message that made a provider's own call, whose result is in message `at`. It may be several rounds back. */
+const callerOf = (messages: Messages, at: number, id: string): number => {
+  for (let earlier = at; earlier >= 0; earlier--) {
+    const parts = partsOf(messages[earlier]!)
+    if (parts.some((part) => part.type === "tool-call" && part.id === id)) return earlier
+    if (earlier < at && parts.some((part) => part.type === "tool-result" && part.id === id)) break
+  }
+  return at
 }
 
 /**
- * The index at which the step that holds message `at` starts. A step is a user or system message, or an assistant
- * message with the tool messages that answer it. It is kept or removed whole.
+ * The index at which the step that ends on message `at` starts. A step is a user or system message, or an assistant
+ * message with everything up to the last of its results. It is kept or removed whole.
  */
 export const stepStart = (messages: Messages, at: number): number => {
   let start = at
-  while (start > 0) {
-    const [previous, message] = [messages[start - 1]!, messages[start]!]
-    if (previous.role === "user" || previous.role === "system") break
-    if (message.role !== "tool" && !(message.role === "assistant" && answersEarlierMessage(message))) break
-    start--
+  for (let next = at; next > 0 && next >= start; next--) {
+    const [previous, message] = [messages[next - 1]!, messages[next]!]
+    if (message.role === "tool" && (previous.role === "assistant" || previous.role === "tool")) {
+      start = Math.min(start, next - 1)
+    }
+    for (const part of partsOf(message)) {
+      if (part.type !== "tool-result" || (message.role === "tool" && !part.providerExecuted)) continue
+      start = Math.min(start, callerOf(messages, next, part.id))
+    }
   }
   return start
 }

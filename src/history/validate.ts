@@ -1,7 +1,7 @@
 import * as Prompt from "@effect/ai/Prompt"
 import { isBlank } from "../base/text.js"
 import { note } from "./marks.js"
-import { filterParts, type Message, type Messages, type Part, partsOf, type Placed } from "./parts.js"
+import { filterParts, type Message, type Messages, type Part, type Placed } from "./parts.js"
 import { awaitsApproval, pairUp } from "./steps.js"
 
 /** One way in which a history breaks a rule that some provider enforces. */
@@ -72,8 +72,7 @@ export const mendSteps = (messages: Messages): Messages => {
       settle()
       due = owed.get(at)
     }
-    const dropped = partsOf(message).filter((part, index) => isBlankText(part) || strays.has(`${at}:${index}`))
-    const kept = filterParts(message, (part) => !dropped.includes(part))
+    const kept = filterParts(message, (part, index) => !isBlankText(part) && !strays.has(`${at}:${index}`))
     if (kept !== undefined && (kept.role === "system" || kept.content.length > 0)) mended.push(kept)
   })
   settle()

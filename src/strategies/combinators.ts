@@ -93,16 +93,16 @@ export const sequence = <const All extends ReadonlyArray<Some>>(all: All): AllOf
 
 const isModelApiError = (error: unknown): boolean => Predicate.isTagged(error, "ModelApiError")
 
-/** Each strategy starts from the original history. */
+/** Each strategy starts from the original history. The first is not driven, or a `sequence` there would always be due. */
 const firstToSucceed =
   ([first, ...rest]: ReadonlyArray<Some>, on: (error: never) => boolean): Apply<unknown, unknown> =>
   (messages, run) =>
     Effect.catchIf(
-      first!.apply(messages, driving(run)),
+      first!.apply(messages, run),
       (error) => rest.length > 0 && on(error as never),
       (error) => {
         run.findings.errors.push(labelOf(error))
-        return firstToSucceed(rest, on)(messages, run)
+        return firstToSucceed(rest, on)(messages, driving(run))
       }
     )
 
@@ -158,7 +158,8 @@ export const fallback = <const Chain extends ReadonlyArray<Some>>(
 ): AllOf<Chain> => {
   Options.check("Strategy.fallback", "chain", chain, strategiesRule)
   Options.checkOptions("Strategy.fallback", options, { on: Options.callable })
-  return compose("fallback", nearlyFull, firstToSucceed(chain, options?.on ?? isModelApiError)) as AllOf<Chain>
+  const apply = firstToSucceed(chain, options?.on ?? isModelApiError)
+  return compose("fallback", nearlyFull, (messages, run) => apply(messages, driving(run))) as AllOf<Chain>
 }
 
 /**

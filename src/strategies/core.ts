@@ -6,10 +6,10 @@ import type * as Types from "effect/Types"
 import { type CompactionError, GuaranteeError } from "../base/errors.js"
 import * as Options from "../base/options.js"
 import { pacedEach } from "../base/pace.js"
-import { sameContent, sameOptions } from "../history/equal.js"
-import { brokenGuarantee } from "../history/guarantees.js"
+import { sameContent, sameOptions, sharedPrefix } from "../history/equal.js"
+import { brokenGuarantee, splitsCodePoint } from "../history/guarantees.js"
 import type { Messages } from "../history/parts.js"
-import { restorePins, restoreSystem } from "../history/restore.js"
+import { restoreIdentity, restorePins, restoreSystem } from "../history/restore.js"
 import * as Budget from "../measure/Budget.js"
 import { exceeds } from "../measure/budgets.js"
 import type { Meter } from "../measure/meter.js"
@@ -125,6 +125,10 @@ export const builtIn = <E, R>(name: string, trigger: Trigger<E, R> | undefined, 
     })
   )
 
+/** `Prompt.fromMessages` takes anything, such as the `undefined` of an index out of range. */
+const hasContent = (message: Messages[number] | undefined): boolean =>
+  message?.role === "system" ? typeof message.content === "string" : Array.isArray(message?.content)
+
 /**
  * A strategy of your own. It runs on every request unless you add a trigger, and should return the prompt that it was
  * given when it has nothing to do. System messages and pins that it removes are put back; if it breaks any other
@@ -148,14 +152,19 @@ export const make = <E = never, R = never>(
 ): Strategy<E, R> => {
   Options.check("Strategy.make", "name", name, Options.text)
   Options.check("Strategy.make", "edit", edit, Options.callable)
+  const broke = (guarantee: string) => Effect.fail(new GuaranteeError({ strategy: name, guarantee }))
   return compose<E, R>(
     name,
     undefined,
     Effect.fnUntraced(function* (before: Messages) {
       // A copy, so that a strategy that edits its array in place harms nobody's history.
       const edited = yield* edit(Prompt.fromMessages(before.slice()))
-      if (Prompt.isPrompt(edited)) return yield* enforce(name, before, edited.content)
-      return yield* Effect.fail(new GuaranteeError({ strategy: name, guarantee: "it did not return a Prompt" }))
+      if (!Prompt.isPrompt(edited) || !edited.content.every(hasContent))
+        return yield* broke("it did not return a Prompt")
+      if (sharedPrefix(before, edited.content, () => false) === Math.max(before.length, edited.content.length))
+        return before
+      const after = yield* enforce(name, before, restoreIdentity(before, edited.content))
+      return splitsCodePoint(before, after) ? yield* broke("it cut text inside a code point") : after
     })
   )
 }

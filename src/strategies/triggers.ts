@@ -39,7 +39,10 @@ export const whenOver: {
   const [first, ...rest] = args
   const budgets = isStrategy(first) ? rest : args
   Options.check("Strategy.whenOver", "budgets", budgets, Options.listOf(limitRule))
-  const add = (self: Strategy<unknown, unknown>) => withTrigger(self, overAny(budgets as ReadonlyArray<Budget>))
+  const add = (self: Strategy<unknown, unknown>) => {
+    Options.check("Strategy.whenOver", "self", self, strategyRule)
+    return withTrigger(self, overAny(budgets as ReadonlyArray<Budget>))
+  }
   return isStrategy(first) ? add(first) : add
 }) as never
 
