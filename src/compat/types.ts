@@ -9,6 +9,8 @@ export interface Reported {
 export interface Refusal {
   readonly status: number | undefined
   readonly text: string
+  /** Whether the error is about what the model wrote. Then `text` quotes the model, and may say anything. */
+  readonly quotesModel?: boolean
 }
 
 /** The final result of a tool handler. */

@@ -12,14 +12,18 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Encoding from "effect/Encoding"
+import * as Exit from "effect/Exit"
+import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
 import * as PubSub from "effect/PubSub"
 import * as Option from "effect/Option"
+import { isParseError } from "effect/ParseResult"
 import * as Scheduler from "effect/Scheduler"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
+import * as Tracer from "effect/Tracer"
 import type { HandlerWatcher, Refusal, Reported } from "./types.js"
 
 export type Tag<I, S> = Context.Tag<I, S>
@@ -106,10 +110,16 @@ export const reportedBy = ({ metadata, usage }: Response.FinishPart): Reported =
 export const asAiError = (method: string, cause: Error): AiError.AiError =>
   new AiError.UnknownError({ module: "Compaction", method, description: cause.message, cause })
 
-export const refusalOf = (error: AiError.AiError): Refusal =>
-  error._tag === "HttpResponseError"
-    ? { status: error.response.status, text: error.reason === "StatusCode" ? (error.body ?? "") : "" }
-    : { status: undefined, text: error._tag === "HttpRequestError" ? "" : `${error.description} ${error.cause}` }
+export const refusalOf = (error: AiError.AiError): Refusal => {
+  if (error._tag === "HttpResponseError") {
+    return { status: error.response.status, text: error.reason === "StatusCode" ? (error.body ?? "") : "" }
+  }
+  // A client reports an error body that its schema lacks, such as Anthropic's 413, as malformed output.
+  const body = error.module.endsWith("Client") && isParseError(error.cause) ? Object(error.cause.issue.actual) : {}
+  if (body.error ?? body.message) return { status: undefined, text: JSON.stringify(body.error ?? body) }
+  const text = error._tag === "HttpRequestError" ? "" : `${error.description} ${error.cause}`
+  return { status: undefined, text, quotesModel: error._tag === "MalformedOutput" }
+}
 
 /** The clients put the whole request, key and prompt included, in the error of a broken connection. */
 export const withoutSecrets = (error: AiError.AiError): AiError.AiError => {
@@ -120,6 +130,34 @@ export const withoutSecrets = (error: AiError.AiError): AiError.AiError => {
   const body = error.reason === "StatusCode" && !error.body?.includes("HttpClientRequest") ? error.body : undefined
   return new AiError.HttpResponseError({ ...common, reason: error.reason, response: error.response, body }, true)
 }
+
+const discreet = new WeakSet<Tracer.Tracer>()
+const discreetTracer = Effect.tracerWith((inner) => {
+  if (discreet.has(inner)) return Effect.succeed(inner)
+  const span: Tracer.Tracer["span"] = (...args) => {
+    const self = inner.span(...args)
+    const end = self.end.bind(self)
+    self.end = (time, exit) =>
+      end(
+        time,
+        Exit.mapError(exit, (e) => (AiError.isAiError(e) ? withoutSecrets(e) : e))
+      )
+    return self
+  }
+  const tracer = Tracer.make({ span, context: inner.context.bind(inner) })
+  discreet.add(tracer)
+  return Effect.succeed(tracer)
+})
+
+/** Keeps that raw error out of the client's own spans, and out of the line that a stream's failed fiber logs. */
+export const discreetly = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.flatMap(discreetTracer, (tracer) => Effect.withTracer(self, tracer))
+export const streamDiscreetly = <A, E>(self: Stream.Stream<A, E>): Stream.Stream<A, E> =>
+  Effect.flatMap(discreetTracer, Effect.withTracerScoped).pipe(
+    Effect.andThen(Effect.locallyScoped(FiberRef.unhandledErrorLogLevel, Option.none())),
+    Effect.as(self),
+    Stream.unwrapScoped
+  )
 
 export const encodedUsage = (input: number, output: number): typeof Response.Usage.Encoded => ({
   inputTokens: input,

@@ -98,7 +98,7 @@ export const asAiError = (method: string, cause: Error): AiError.AiError => {
 export const refusalOf = ({ reason }: AiError.AiError): Refusal => {
   const http = "http" in reason ? reason.http : undefined
   const status = http?.response?.status ?? (reason._tag === "RateLimitError" ? 429 : undefined)
-  return { status, text: http?.body ?? reason.message }
+  return { status, text: http?.body ?? reason.message, quotesModel: /Output|Tool/.test(reason._tag) }
 }
 
 /** A network error's cause is the HTTP client's own error, which holds the whole request. */
@@ -108,6 +108,10 @@ export const withoutSecrets = (error: AiError.AiError): AiError.AiError => {
   const bare = new AiError.NetworkError({ description, method, reason, url })
   return AiError.make({ module: error.module, method: error.method, reason: bare })
 }
+
+/** Here the request is not in an error's message, which is what spans and logs record. */
+export const discreetly = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> => self
+export const streamDiscreetly = <A, E>(self: Stream.Stream<A, E>): Stream.Stream<A, E> => self
 
 export const encodedUsage = (input: number, output: number): typeof Response.Usage.Encoded => ({
   inputTokens: { total: input, uncached: input, cacheRead: undefined, cacheWrite: undefined },

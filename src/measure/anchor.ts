@@ -3,6 +3,7 @@ import { charsOf, charsOfMessage, outlineOf, systemHashOf } from "../history/out
 import { type Messages, partsOf } from "../history/parts.js"
 import { boundaryOf } from "../providers/boundary.js"
 import { sameModel } from "../providers/models.js"
+import { withoutThinking } from "../providers/reasoning.js"
 import { messagesOf, modelOf, providerOf, type ResponseParts, usageOf } from "../providers/response.js"
 import { type Definition, hashOfDefinitions } from "../providers/tools.js"
 import { estimator, sumOf } from "./counter.js"
@@ -30,14 +31,30 @@ export const newestAnchor = (
   return { at, anchor, intact: boundaryOf(messages, provider) <= at && charsOf(messages, at + 1) === anchor.chars }
 }
 
+/** How far the estimator may run over a provider's count. */
+const MOST_OVERESTIMATE = 1.5
+
+/** Stops trusting the newest anchor, if it stands at `from` or later and reports far less than the history holds. */
+export const withoutLowAnchor = (messages: Messages, from: number): Messages => {
+  const newest = newestAnchor(messages, undefined, undefined)
+  if (!newest?.intact || newest.at < from) return messages
+  const { anchor, at } = newest
+  if (estimator.total(messages, at + 1) <= MOST_OVERESTIMATE * (anchor.input + anchor.output)) return messages
+  return messages.with(at, withMark(messages[at]!, { anchor: { ...anchor, chars: 0 } }))
+}
+
 /** Whether the system prompt and the tools, which thinking signatures cover, are those of the newest response. */
-export const signaturesHold = (messages: Messages, tools: ReadonlyArray<Definition> | undefined): boolean => {
+const signaturesHold = (messages: Messages, tools: ReadonlyArray<Definition> | undefined): boolean => {
   const { anchorAt, system } = outlineOf(messages)
   const anchor = anchorAt < 0 ? undefined : anchorOf(messages[anchorAt]!)
   if (anchor === undefined) return true
   const sameTools = !tools || !anchor.tools || anchor.tools.hash === hashOfDefinitions(tools)
   return sameTools && anchor.system.hash === systemHashOf(system)
 }
+
+/** Removes signed thinking if the system prompt or the tools have changed under it. Otherwise returns the same array. */
+export const withoutStaleThinking = (messages: Messages, tools: ReadonlyArray<Definition> | undefined): Messages =>
+  signaturesHold(messages, tools) ? messages : withoutThinking(messages)
 
 const systemFingerprint = (messages: Messages): Fingerprint => {
   const { system } = outlineOf(messages)
@@ -52,7 +69,7 @@ const toolsFingerprint = (tools: ReadonlyArray<Definition>): Fingerprint => ({
 /** What is known of the request that a response answers. */
 export interface Answered {
   readonly tools?: ReadonlyArray<Definition> | undefined
-  /** The model as the caller named it, for responses that do not say. */
+  /** The name by which later requests will know the model. Default: the response's own. */
   readonly model?: string | undefined
   readonly provider?: string | undefined
   readonly limits?: Readonly<Record<string, number>> | undefined
@@ -92,18 +109,20 @@ const makeAnchor = (
 
 /** A response as history, marked with who wrote it and with the size that the provider reported. */
 export const anchoredReply = (sent: Messages, parts: ResponseParts, request: Answered): Messages =>
-  messagesOf(parts).map((reply) => {
+  messagesOf(parts).map((reply, at, all) => {
     if (reply.role !== "assistant") return reply
     const { input, output = 0 } = usageOf(parts) ?? {}
-    const model = modelOf(parts) ?? request.model
+    const model = request.model ?? modelOf(parts)
     const provider = request.provider ?? providerOf(parts)
     // After server tools the input is a sum over several passes, and OpenAI reports the size before its compaction.
     const describesContext =
       markOf(reply).boundary !== "openai" &&
       !partsOf(reply).some((part) => part.type === "tool-call" && part.providerExecuted)
+    // On Effect 4 the results of approved calls come first, and were part of the input.
+    const before = at === 0 ? sent : sent.concat(all.slice(0, at))
     const anchor =
       input && describesContext
-        ? makeAnchor(sent, reply, { input, output }, { ...request, model, provider })
+        ? makeAnchor(before, reply, { input, output }, { ...request, model, provider })
         : undefined
     return withMark(reply, { anchor, limits: request.limits, model, provider })
   })

@@ -18,6 +18,8 @@ import { type Limits, resolveWindow, type Window } from "./window.js"
 export interface Request {
   readonly tools?: ReadonlyArray<Definition> | undefined
   readonly limits?: Limits | undefined
+  /** The model to presume, in place of the newest response's, when the caller names none. */
+  readonly usualModel?: string | undefined
 }
 
 /** A request's size is `overhead + ratio × counted tokens`. */
@@ -42,7 +44,7 @@ export class Meter {
     readonly request: Request
   ) {
     this.counter = counterOf(Context.get(context, Tokenizer).count)
-    this.window = resolveWindow(context, origin, request.limits)
+    this.window = resolveWindow(context, origin, request.limits, request.usualModel)
   }
 
   /** The one figure that every trigger, warning and gauge uses. */
@@ -61,6 +63,12 @@ export class Meter {
   roomIn(size: number): number {
     const { overhead, ratio } = this.scale()
     return Math.floor((size - overhead) / ratio)
+  }
+
+  /** The size of a request of this many counted tokens: the inverse of `roomIn`. */
+  sizeOf(counted: number): number {
+    const { overhead, ratio } = this.scale()
+    return overhead + ratio * counted
   }
 
   /** Counts what `size` will need, or `everything`, without holding up other fibers. */

@@ -16,6 +16,8 @@ export interface Window {
   /** Whether an overflow showed this figure. */
   readonly learnt: boolean
   readonly model: string | undefined
+  /** Whether the caller named the model. Otherwise it is presumed from earlier responses. */
+  readonly named: boolean
   readonly provider: string | undefined
   readonly outputLimit: number | undefined
 }
@@ -31,17 +33,25 @@ const limitFor = (model: string | undefined, limits: Limits): number =>
     Infinity
   )
 
-export const resolveWindow = (context: Context.Context<never>, messages: Messages, limits?: Limits): Window => {
+/** `usual` is the model that last answered through the same `LanguageModel` without an override, if that is known. */
+export const resolveWindow = (
+  context: Context.Context<never>,
+  messages: Messages,
+  limits?: Limits,
+  usual?: string
+): Window => {
   const { model: provided, outputLimit, override, provider } = destinationOf(context)
   const at = outlineOf(messages).modelAt
   const last = at < 0 ? {} : markOf(messages[at]!)
   const remembered = provider && last.provider && provider !== last.provider ? undefined : last.model
-  const model = override ?? Context.get(context, Model) ?? provided ?? remembered
+  const name = override ?? Context.get(context, Model) ?? provided
+  const model = name ?? usual ?? remembered
 
   const known = Context.get(context, Fixed) ?? (model && Context.get(context, ContextWindowResolver).lookup(model))
   const limit = limitFor(model, limits ?? storedLimits(messages) ?? {})
   const stated = known || Context.get(context, Fallback)
   // A learnt limit says more than a fallback does, even when it is the larger.
   const learnt = known ? limit <= stated : limit < Infinity
-  return { tokens: learnt ? limit : stated, resolved: learnt || Boolean(known), learnt, model, provider, outputLimit }
+  const resolved = learnt || Boolean(known)
+  return { tokens: learnt ? limit : stated, resolved, learnt, model, named: name !== undefined, provider, outputLimit }
 }

@@ -5,9 +5,10 @@ import { contextOf, servicesOf } from "#compat"
  * The keys under which each provider package reads a `withConfigOverride`. They are read by name so that none of
  * those packages has to be installed.
  */
+const RESPONSES_CONFIG = "@effect/ai-openai/OpenAiLanguageModel/Config"
 const CONFIG_KEYS: Readonly<Record<string, string>> = {
   "@effect/ai-anthropic/AnthropicLanguageModel/Config": "anthropic",
-  "@effect/ai-openai/OpenAiLanguageModel/Config": "openai",
+  [RESPONSES_CONFIG]: "openai",
   "@effect/ai-openai-compat/OpenAiLanguageModel/Config": "openai",
   "@effect/ai-google/GoogleLanguageModel/Config": "google",
   "@effect/ai-amazon-bedrock/AmazonBedrockLanguageModel/Config": "amazon-bedrock",
@@ -55,4 +56,12 @@ export const withSettings = (context: Context.Context<never>, settings: object |
     else services.set(key, settings)
   }
   return contextOf(services)
+}
+
+/** The context in which OpenAI's Responses API writes as little as it can be told to. */
+export const withShortestReply = (context: Context.Context<never>): Context.Context<never> => {
+  const services = new Map(servicesOf(context))
+  return contextOf(
+    services.set(RESPONSES_CONFIG, { ...(services.get(RESPONSES_CONFIG) as Override), max_output_tokens: 16 })
+  )
 }

@@ -92,13 +92,16 @@ export const usageOf = (parts: ResponseParts): Reported | undefined => {
   return finish && reportedBy(finish)
 }
 
+/** Response metadata is an `Option` on Effect 3, and a plain string on Effect 4. */
+const stringOf = (field: unknown): string | undefined => {
+  const value = typeof field === "object" ? (field as { readonly value?: unknown } | null)?.value : field
+  return typeof value === "string" && value !== "" ? value : undefined
+}
+
 export const modelOf = (parts: ResponseParts): string | undefined => {
   for (const part of parts) {
-    if (part.type !== "response-metadata") continue
-    // An `Option` on Effect 3, and a plain string on Effect 4.
-    const id: unknown = part.modelId
-    const model = typeof id === "object" ? (id as { readonly value?: unknown }).value : id
-    if (typeof model === "string" && model !== "") return model
+    const model = part.type === "response-metadata" ? stringOf(part.modelId) : undefined
+    if (model !== undefined) return model
   }
   return undefined
 }
@@ -108,6 +111,10 @@ export const providerOf = (parts: ResponseParts): string | undefined => Object.k
 
 /** Parts that say nothing of the reply yet. */
 export const isPreamble = (part: Response.AnyPart): boolean => part.type === "response-metadata"
+
+/** Whether a stream of OpenAI's Responses API opened and then ended with nothing. */
+export const endedSilently = (parts: ResponseParts): boolean =>
+  parts.every(isPreamble) && parts.some((part) => "id" in part && stringOf(part.id)?.startsWith("resp_"))
 
 /** Why a response that the client took for a success is not one. */
 export const incompleteness = (parts: ResponseParts, streamed: boolean): IncompleteResponseError | undefined => {

@@ -5,8 +5,10 @@ import { sameContent, sameOptions } from "../history/equal.js"
 import { kindOf, markOf, withMark } from "../history/marks.js"
 import type { Message, Messages } from "../history/parts.js"
 import { type Entry, PrefixCache } from "../history/PrefixCache.js"
-import { makeLedger } from "../measure/ledger.js"
-import type { Conversation } from "./Turn.js"
+import { withoutLowAnchor } from "../measure/anchor.js"
+import { makeLedger, type RunUsage } from "../measure/ledger.js"
+import { withoutCacheMarks } from "../providers/cache.js"
+import type { Conversation } from "./Conversation.js"
 
 /** What became of one history that a caller sent. */
 interface Sent {
@@ -14,6 +16,8 @@ interface Sent {
   /** The response, and before it any warning that its signature covers. */
   readonly reply: Messages
   readonly conversation: Conversation
+  /** The conversation's usage before this request. */
+  readonly usage: RunUsage
   /** Placeholders point into one conversation's archive, and mean nothing in another's. */
   readonly archive: string | undefined
   /** Whether this request edited the history. Such an entry outlives its successors, for callers who go back. */
@@ -34,11 +38,14 @@ const refresh = ({ prefix, value }: Entry<Sent>, input: Messages): { prefix: Mes
     if (!sameOptions(prefix[at]!, input[at]!)) newer.set(prefix[at]!.content, input[at]!)
   }
   if (newer.size === 0) return { prefix, sent: value.messages }
+  const unedited = new Set<unknown>(prefix.map((message) => message.content))
   return {
     prefix: prefix.map((message) => newer.get(message.content) ?? message),
     sent: value.messages.map((message) => {
       const latest = newer.get(message.content)
-      return latest === undefined ? message : withMark(latest, markOf(message))
+      if (latest !== undefined) return withMark(latest, markOf(message))
+      // An edited copy cannot be traced to its original, and marks left on such copies would add up past the limit.
+      return unedited.has(message.content) ? message : withoutCacheMarks(message)
     })
   }
 }
@@ -59,7 +66,8 @@ export class Memory {
     const marked = echoed
       ? [
           ...reply.filter((message) => kindOf(message) === "warning"),
-          withMark(news[0]!, markOf(ours)),
+          // A caller's copy may lack the provider's options, which hold a native compaction block.
+          markOf(ours).boundary ? ours : withMark(news[0]!, markOf(ours)),
           ...news.slice(1)
         ]
       : news
@@ -67,10 +75,13 @@ export class Memory {
     // Two conversations may open alike, so each request gets a ledger of its own.
     const earlier = found?.value.conversation
     const ledger = makeLedger()
-    if (earlier !== undefined && news.length > 0) ledger.usage = earlier.ledger.usage
-    const conversation: Conversation = { ...earlier, ledger, limits: earlier?.limits }
+    if (found) ledger.usage = news.length > 0 ? found.value.conversation.ledger.usage : found.value.usage
+    const { usage } = ledger
+    const conversation: Conversation = { ...earlier, ledger }
 
-    const messages = sent.concat(marked)
+    // An anchor that the caller made of our response describes what we sent, which may have been much less.
+    const messages =
+      echoed || news.length === 0 ? sent.concat(marked) : withoutLowAnchor(sent.concat(marked), sent.length)
     let latest = found && (news.length === 0 || !found.value.edited) ? found : undefined
     const remember = (edited: Messages, reply: Messages): void => {
       if (latest !== undefined) this.cache.delete(latest)
@@ -79,6 +90,7 @@ export class Memory {
         messages: edited,
         reply,
         conversation,
+        usage,
         archive,
         edited: wasEdited
       })

@@ -36,6 +36,10 @@ export class Reply {
     return this.released > 0 || this.runs.length > 0
   }
 
+  get hasUnfinishedTool(): boolean {
+    return this.runs.some((run) => run.handled === undefined)
+  }
+
   /** Whether a stream that was stopped had in fact delivered everything. */
   get whole(): boolean {
     return (
@@ -59,7 +63,7 @@ export class Reply {
 
   /**
    * The step of a request that failed after tools had run, so that a retry does not run them again. `history` is what
-   * was sent. Calls that never started are left out.
+   * was sent. Calls that never started are left out, with any requests to approve them.
    */
   salvage(history: Messages): Messages {
     if (this.runs.length === 0) return []
@@ -81,8 +85,9 @@ export class Reply {
       const outcome = handled ?? { isFailure: true, encodedResult: NO_RESULT }
       added.push(Response.makePart("tool-result", { ...outcome, id, name, providerExecuted: false } as never))
     }
-    const kept: ResponseParts = this.parts.filter(
-      (part) => started.has(part) || !(isOwnCall(part) || isOwnResult(part))
+    // Text with no call after it would end the history on the model's turn, which a retry cannot send.
+    const kept: ResponseParts = (started.size > 0 ? this.parts : []).filter(
+      (part) => started.has(part) || !(isOwnCall(part) || isOwnResult(part) || approvalOf(part) !== undefined)
     )
     return messagesOf([...kept, ...added]).map(unlinkItems)
   }

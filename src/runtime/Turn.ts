@@ -3,15 +3,14 @@ import * as Prompt from "@effect/ai/Prompt"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { asAiError, type Handlers, type ModelService, watchHandlers, withContext, withoutSecrets } from "#compat"
-import type { Refusal } from "../compat/types.js"
+import type { Refusal, Reported } from "../compat/types.js"
 import { makeCheckpoint } from "../history/fold.js"
 import { editMessages, type Message, type Messages } from "../history/parts.js"
 import { stepStart } from "../history/steps.js"
 import { mendSteps, violationsOf } from "../history/validate.js"
-import { anchoredReply, signaturesHold } from "../measure/anchor.js"
+import { anchoredReply, withoutStaleThinking } from "../measure/anchor.js"
 import { type Ledger, recordTokens, startRequest } from "../measure/ledger.js"
 import { Meter } from "../measure/meter.js"
-import { type Limits, storedLimits } from "../measure/window.js"
 import { isStaleThinking, type Overflow, overflowOf } from "../providers/overflow.js"
 import {
   countThinking,
@@ -20,26 +19,17 @@ import {
   withoutNativeBlocks,
   withoutThinking
 } from "../providers/reasoning.js"
-import { type ResponseParts, usageOf } from "../providers/response.js"
+import { modelOf, type ResponseParts, usageOf } from "../providers/response.js"
 import { type Definition, definitionsOf } from "../providers/tools.js"
 import { publish, type RepairEvent, type Sink } from "../report/event.js"
 import type { Strategy } from "../strategies/core.js"
 import { strategyContext } from "./context.js"
+import { type Conversation, identify, knowledgeOf, noteLimit } from "./Conversation.js"
 import type { LayerOptions } from "./options.js"
 import { Reply } from "./Reply.js"
 import { type Lesson, lessonOf } from "./overflow.js"
 import { gaugeOf, ledgersOf, type Outcome, runStrategy, sinksOf } from "./runner.js"
 import { warningFor } from "./warnings.js"
-
-/** What a conversation keeps between requests, besides its history. */
-export interface Conversation {
-  readonly ledger: Ledger
-  readonly sink?: Sink | undefined
-  /** Learnt from overflows. They reach the history with the next response. */
-  limits: Limits | undefined
-  /** Whether the last stream ended before any output, without saying why. */
-  endedSilently?: boolean
-}
 
 /** The options of `generateText`, `generateObject` and `streamText`, as far as they matter here. */
 export interface CallOptions {
@@ -97,7 +87,9 @@ export class Turn {
   }
 
   /** Whether a refusal can be answered by sending the request again. If so, `prepare` will make it acceptable. */
-  recover({ status, text }: Refusal): Effect.Effect<boolean, AiError.AiError> {
+  recover({ quotesModel, status, text }: Refusal): Effect.Effect<boolean, AiError.AiError> {
+    // A handler's error may be the overflow of a model call of its own.
+    if (quotesModel || this.reply.hasUnfinishedTool) return Effect.succeed(false)
     const { method, options } = this.setup
     const allowed = options.overflowRetries ?? 4
     const overflow = overflowOf(status, text)
@@ -108,17 +100,18 @@ export class Turn {
       return Effect.fail(asAiError(method, this.meter.overflow(this.messages, limit)))
     }
     if (this.reply.started || !isStaleThinking(status, text)) return Effect.succeed(false)
-    const bare = editMessages(withoutThinking(this.messages), withoutNativeBlocks)
+    // Without its compaction blocks the history may not fit, so they are the last to go.
+    const fresh = withoutThinking(this.messages)
+    const bare = fresh === this.messages ? editMessages(fresh, withoutNativeBlocks) : fresh
     return bare === this.messages ? Effect.succeed(false) : Effect.as(this.repair("stale-thinking", bare), true)
   }
 
   /** What to add to the history for a whole response. A warning is stored only if a signature in the response covers it. */
   finish(parts: ResponseParts): Messages {
-    const { meter, tools, warning } = this
-    const usage = usageOf(parts)
-    if (usage !== undefined) recordTokens(this.ledgers, usage)
-    const { model, provider } = meter.window
-    const request = { model, provider, tools, limits: meter.request.limits }
+    const { meter, setup, tools, warning } = this
+    this.charge(parts)
+    const model = identify(setup.conversation, setup.model, meter.window, modelOf(parts))
+    const request = { model, provider: meter.window.provider, tools, limits: setup.conversation.limits }
     const reply = anchoredReply(this.messages, parts, { ...request, unstored: warning && [warning] })
     if (warning === undefined || !reply.some(hasSignedThinking)) return reply
     return [warning, ...anchoredReply([...this.messages, warning], parts, request)]
@@ -128,6 +121,28 @@ export class Turn {
   salvage(): Messages {
     const step = this.reply.salvage(this.messages)
     return this.warning === undefined ? step : withoutThinking(step)
+  }
+
+  /** The size of the request, once it is prepared. */
+  get size(): number {
+    return this.meter.size(this.messages)
+  }
+
+  /** Counts a request against the run's limits, unless they forbid it. */
+  admit(): Effect.Effect<void, AiError.AiError> {
+    const refusal = startRequest(this.ledgers, 0)
+    return refusal === undefined ? Effect.void : Effect.fail(asAiError(this.setup.method, refusal))
+  }
+
+  /** Adds a response's tokens to the run's usage. */
+  charge(parts: ResponseParts): void {
+    const usage = usageOf(parts)
+    if (usage !== undefined) recordTokens(this.ledgers, usage)
+  }
+
+  /** Adds tokens that the response does not report, such as those of a provider's own compaction. */
+  bill(usage: Reported): void {
+    recordTokens(this.ledgers, usage)
   }
 
   private get ledgers(): ReadonlyArray<Ledger> {
@@ -171,7 +186,7 @@ export class Turn {
 
   private dropStaleThinking(): Effect.Effect<void> {
     const { messages, tools } = this
-    const fresh = signaturesHold(messages, tools) ? messages : withoutThinking(messages)
+    const fresh = withoutStaleThinking(messages, tools)
     return fresh === messages ? Effect.void : this.repair("stale-thinking", fresh)
   }
 
@@ -179,8 +194,10 @@ export class Turn {
     const { context, conversation, method, model, onEdit, strategy } = this.setup
     const { messages: before, refused } = this
     this.refused = undefined
-    const limits = conversation.limits ?? storedLimits(before)
-    const meter = (this.meter = new Meter(context, before, { tools: this.tools, limits }))
+    const known = knowledgeOf(conversation, before, model)
+    // The compaction may remove every response that holds them.
+    conversation.limits = known.limits
+    const meter = (this.meter = new Meter(context, before, { ...known, tools: this.tools }))
     const job = { ...conversation, meter, context, ceiling: refused?.ceiling }
     const run = runStrategy(strategy, { ...job, cause: refused ? "overflow" : "trigger" })
     return withContext(run as Effect.Effect<Outcome, unknown>, strategyContext(context, model)).pipe(
@@ -198,11 +215,9 @@ export class Turn {
     const { ledgers, messages, meter, setup, toolkit } = this
     const { warnings } = setup.options
     const warning = (this.warning = warnings && warningFor(messages, meter, ledgers[0]!.usage, warnings))
-    const refusal = startRequest(ledgers, 0)
-    if (refusal !== undefined) return Effect.fail(asAiError(setup.method, refusal))
     this.reply = new Reply()
     return Effect.as(
-      publish(this.sinks, () => gaugeOf(meter, messages)),
+      Effect.flatMap(this.admit(), () => publish(this.sinks, () => gaugeOf(meter, messages))),
       {
         ...this.call,
         prompt: Prompt.fromMessages(warning === undefined ? messages : [...messages, warning]),
@@ -215,7 +230,7 @@ export class Turn {
   private learn(overflow: Overflow): number {
     const { meter, messages, setup } = this
     this.refused = lessonOf(overflow, meter, messages)
-    setup.conversation.limits = { ...meter.request.limits, [meter.window.model ?? ""]: this.refused.limit }
+    noteLimit(setup.conversation, setup.model, meter.window, this.refused.limit)
     return this.refused.limit
   }
 }

@@ -5,7 +5,6 @@ import type * as Response from "@effect/ai/Response"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Ref from "effect/Ref"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { type ChatService, isInterruption, makeLock, streamWithContext, unwrapScoped, withContext } from "#compat"
@@ -23,13 +22,14 @@ import { makeHub } from "../report/Events.js"
 import { type Strategy, strategyRule } from "../strategies/core.js"
 import type { Summarizer } from "../summary/service.js"
 import { captureContext, strategyContext } from "./context.js"
+import { type Conversation, knowledgeOf } from "./Conversation.js"
 import { Draft } from "./Draft.js"
 import { type ChatOptions, checkChatOptions } from "./options.js"
 import { withFocus } from "./prompt.js"
 import { type Outcome, runStrategy } from "./runner.js"
 import { type Generate, generate, stream } from "./send.js"
-import { exportsOf, makeStamp, restore, save, write } from "./store.js"
-import { type CallOptions, type Conversation, Turn } from "./Turn.js"
+import { exportsOf, load, makeStamp, restore, save, write } from "./store.js"
+import { type CallOptions, Turn } from "./Turn.js"
 
 /** What a wrapped chat can do beyond a stock one. `E` is the strategy's error and `R` what summarising needs. */
 export interface Controls<E = never, R = never> {
@@ -72,14 +72,14 @@ const wrap = Effect.fnUntraced(function* (
   const hub = yield* makeHub
   const lock = lockOf(inner.history)
   const exclusively = lock.withPermits(1)
-  const conversation: Conversation = { ledger: makeLedger(options.limits), sink: hub.sink, limits: undefined }
+  const conversation: Conversation = { ledger: makeLedger(options.limits), sink: hub.sink }
   yield* restore(inner)
 
   const open = Effect.fnUntraced(function* (method: string, call: CallOptions) {
     const context = yield* currentContext
     const model = Context.get(context as Context.Context<LanguageModel.LanguageModel>, LanguageModel.LanguageModel)
     const stamp = yield* makeStamp(inner)
-    const draft = new Draft(inner, (yield* Ref.get(inner.history)).content, Prompt.make(call.prompt).content, stamp)
+    const draft = new Draft(inner, yield* load(inner), Prompt.make(call.prompt).content, stamp)
     const onEdit = (messages: Messages) => draft.suspend(messages, false)
     return { draft, setup: { strategy, options, conversation, context, model, method, onEdit } }
   })
@@ -132,9 +132,9 @@ const wrap = Effect.fnUntraced(function* (
     }).pipe(unwrapScoped, Stream.withSpan("Chat.streamText", { captureStackTrace: false }))
 
   const measure = Effect.gen(function* () {
-    const { content } = yield* Ref.get(inner.history)
+    const messages = yield* load(inner)
     const context = yield* currentContext
-    return { context, meter: new Meter(context, content, conversation) }
+    return { context, meter: new Meter(context, messages, knowledgeOf(conversation, messages)) }
   })
 
   const compactNow = Effect.fnUntraced(function* (request?: { readonly focus?: string | undefined }) {

@@ -2,9 +2,20 @@ import * as AiError from "@effect/ai/AiError"
 import type * as Response from "@effect/ai/Response"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import { asAiError, catchStream, mapBatches, refusalOf, withoutSecrets } from "#compat"
+import {
+  asAiError,
+  catchStream,
+  discreetly,
+  mapBatches,
+  refusalOf,
+  streamDiscreetly,
+  withContext,
+  withoutSecrets
+} from "#compat"
 import { textOf } from "../base/text.js"
-import { incompleteness, isPreamble, type ResponseParts } from "../providers/response.js"
+import { withShortestReply } from "../providers/config.js"
+import { type Caller, exchange, exchangeStream } from "../providers/exchange.js"
+import { endedSilently, incompleteness, type ResponseParts } from "../providers/response.js"
 import type { CallOptions, Turn } from "./Turn.js"
 
 export interface Generated {
@@ -20,7 +31,15 @@ export interface Untyped {
 
 export type Generate = "generateText" | "generateObject"
 
-const modelOf = (turn: Turn): Untyped => turn.setup.model as unknown as Untyped
+const modelOf = (turn: Turn): Untyped => {
+  const model = turn.setup.model as unknown as Untyped
+  const caller: Caller = { model, bill: (usage) => turn.bill(usage), started: () => turn.reply.started }
+  return {
+    generateText: (options) => exchange(caller, options, (sent) => model.generateText(sent)),
+    generateObject: (options) => exchange(caller, options, (sent) => model.generateObject(sent)),
+    streamText: (options) => exchangeStream(caller, options, (sent) => model.streamText(sent))
+  }
+}
 
 /** Succeeds if the request is to be sent again. A tool's own errors pass through as they are. */
 const retryOrFail = (turn: Turn, error: unknown): Effect.Effect<void, unknown> =>
@@ -32,7 +51,7 @@ const retryOrFail = (turn: Turn, error: unknown): Effect.Effect<void, unknown> =
 
 export const generate = (turn: Turn, method: Generate): Effect.Effect<Generated, unknown> =>
   Effect.flatMap(turn.prepare(), (options) =>
-    Effect.matchEffect(modelOf(turn)[method](options), {
+    Effect.matchEffect(discreetly(modelOf(turn)[method](options)), {
       onFailure: (error) => Effect.flatMap(retryOrFail(turn, error), () => generate(turn, method)),
       onSuccess: (response) => {
         const incomplete = incompleteness(response.content, false)
@@ -43,30 +62,33 @@ export const generate = (turn: Turn, method: Generate): Effect.Effect<Generated,
     })
   )
 
+/** No model takes less, so a smaller request has not overflowed. */
+const SMALLEST_WINDOW = 2048
+
 /**
- * OpenAI's client skips the stream events that report an overflow, which leaves a stream that just ends. When that
- * happens twice running, the same request without streaming shows whether that is why.
+ * OpenAI's client skips the stream events that report an overflow, which leaves a stream that just ends. The same
+ * request without streaming shows whether that is why. It is free if so, and otherwise its reply is kept short.
  */
 const overflowedSilently = (turn: Turn, options: CallOptions): Effect.Effect<boolean, unknown> => {
-  const { conversation } = turn.setup
-  const again = conversation.endedSilently === true
-  conversation.endedSilently = !again
-  if (!again) return Effect.succeed(false)
-  return Effect.matchEffect(modelOf(turn).generateText({ ...options, disableToolCallResolution: true }), {
+  if (turn.size < SMALLEST_WINDOW || turn.setup.options.overflowRetries === 0) return Effect.succeed(false)
+  const probe = discreetly(modelOf(turn).generateText({ ...options, disableToolCallResolution: true }))
+  return Effect.matchEffect(Effect.andThen(turn.admit(), withContext(probe, withShortestReply(turn.setup.context))), {
     onFailure: (error) => (AiError.isAiError(error) ? turn.recover(refusalOf(error)) : Effect.succeed(false)),
-    onSuccess: () => Effect.succeed(false)
+    onSuccess: ({ content }) =>
+      Effect.as(
+        Effect.sync(() => turn.charge(content)),
+        false
+      )
   })
 }
 
 /** The clients end some failed streams as if they had succeeded. Those fail here, so that a caller can retry. */
 const ending = Effect.fnUntraced(function* (turn: Turn, options: CallOptions) {
-  const { reply, setup } = turn
+  const { reply } = turn
   const incomplete = incompleteness(reply.parts, true)
-  const silent = reply.parts.length > 0 && reply.parts.every(isPreamble)
-  if (!silent) setup.conversation.endedSilently = false
   if (incomplete === undefined) return Stream.fromIterable(reply.release())
   const errors = reply.parts.flatMap((part) => (part.type === "error" ? [textOf(part.error)] : []))
-  const retry = yield* silent
+  const retry = yield* endedSilently(reply.parts)
     ? overflowedSilently(turn, options)
     : turn.recover({ status: undefined, text: errors.join() })
   if (retry) return stream(turn)
@@ -78,7 +100,7 @@ export const stream = (turn: Turn): Stream.Stream<Response.AnyPart, unknown> =>
     Effect.map(turn.prepare(), (options) => {
       const { reply } = turn
       let retry = false
-      const parts = mapBatches(modelOf(turn).streamText(options), (batch) => reply.receive(batch))
+      const parts = mapBatches(streamDiscreetly(modelOf(turn).streamText(options)), (batch) => reply.receive(batch))
       const received = catchStream(parts, (error) =>
         Stream.drain(Stream.fromEffect(Effect.map(retryOrFail(turn, error), () => (retry = true))))
       )

@@ -4,7 +4,8 @@ import * as Prompt from "@effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Ref from "effect/Ref"
-import { asAiError, type ChatService, stockStorageIsLossless } from "#compat"
+import { asAiError, type ChatService, makeLock, stockStorageIsLossless } from "#compat"
+import { memo } from "../base/memo.js"
 import { editMessages, type Message, type Messages, promptWith } from "../history/parts.js"
 import { encodeMessage, pack, unpack } from "../history/storage.js"
 
@@ -13,15 +14,26 @@ const isPersisted = (chat: ChatService): chat is Chat.Persisted => "save" in cha
 const mapHistory = (chat: ChatService, f: (message: Message) => Message): Effect.Effect<void> =>
   Ref.update(chat.history, (prompt) => promptWith(prompt, editMessages(prompt.content, f)))
 
+const saveLockOf = memo((_: ChatService["history"]) => makeLock())
+
+/** Waits for any save, during which the history is in its stored form. */
+const betweenSaves = <A, E>(chat: ChatService, self: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  isPersisted(chat) ? saveLockOf(chat.history).withPermits(1)(self) : self
+
+export const load = (chat: ChatService): Effect.Effect<Messages> =>
+  Effect.map(betweenSaves(chat, Ref.get(chat.history)), ({ content }) => content)
+
 /** Undoes what storage did to a history that was just read back. */
-export const restore = (chat: ChatService): Effect.Effect<void> => mapHistory(chat, unpack)
+export const restore = (chat: ChatService): Effect.Effect<void> => betweenSaves(chat, mapHistory(chat, unpack))
 
 /** `Chat.Persistence` encodes whatever the history holds, so for that moment it holds a form that encodes whole. */
-export const save = (chat: ChatService): Chat.Persisted["save"] => {
+const saveWhole = (chat: ChatService): Chat.Persisted["save"] => {
   if (!isPersisted(chat)) return Effect.void
   if (stockStorageIsLossless) return chat.save
-  return Effect.ensuring(Effect.andThen(mapHistory(chat, pack), chat.save), restore(chat))
+  return Effect.ensuring(Effect.andThen(mapHistory(chat, pack), chat.save), mapHistory(chat, unpack))
 }
+
+export const save = (chat: ChatService): Chat.Persisted["save"] => betweenSaves(chat, saveWhole(chat))
 
 /** `export` and `exportJson`, without the losses of the stock ones. */
 export const exportsOf = (chat: ChatService): Partial<ChatService> => {
@@ -44,7 +56,7 @@ export const write = (chat: ChatService, previous: Messages, next: Messages): Ef
     if (content === previous) return Prompt.fromMessages(next)
     const known = new Set(previous)
     return Prompt.fromMessages(next.concat(content.filter((message) => !known.has(message))))
-  }).pipe(Effect.andThen(Effect.orDie(save(chat))), Effect.uninterruptible)
+  }).pipe(Effect.andThen(Effect.orDie(saveWhole(chat))), (self) => betweenSaves(chat, self), Effect.uninterruptible)
 
 export type Stamp = (messages: Messages) => Messages
 
