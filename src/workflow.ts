@@ -7,6 +7,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { ModelApiError } from "./base/errors.js"
 import { sha256 } from "./base/sha256.js"
+import { isCode } from "./report/event.js"
 import { Around, type Summary } from "./summary/service.js"
 
 const Recorded = Schema.Struct({
@@ -25,7 +26,7 @@ const asActivity: Around = Effect.fnUntraced(function* (request, fallbacks, call
   // A name that is used again returns the first result, so the name stands for the input.
   const name = `compaction-summary/${yield* sha256(JSON.stringify([request.instructions, request.prompt]))}/${fallbacks}`
   // An error's message may quote the history, so the journal gets only the reason.
-  const execute = Effect.mapError(call, ({ reason }) => ({ reason: String(reason) }))
+  const execute = Effect.mapError(call, ({ reason }) => ({ reason: isCode(reason) ? String(reason) : "request" }))
   const activity = Activity.make({ name, success: Recorded, error: Failed, execute })
   return yield* Effect.mapError(
     activity as unknown as Effect.Effect<Summary, typeof Failed.Type>,

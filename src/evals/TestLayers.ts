@@ -1,6 +1,7 @@
 /** Deterministic layers for the four services. */
 import * as Layer from "effect/Layer"
 import * as TranscriptHandle from "../archive/TranscriptHandle.js"
+import * as Options from "../base/options.js"
 import * as ContextWindowResolver from "../measure/ContextWindowResolver.js"
 import * as Tokenizer from "../measure/Tokenizer.js"
 import type { Summarizer } from "../summary/service.js"
@@ -34,10 +35,12 @@ export const tokenizer: Layer.Layer<never> = Tokenizer.layer((text) => Math.ceil
  * )
  * ```
  */
-export const all = (options?: { readonly window?: number; readonly handle?: string }): Layer.Layer<Summarizer> =>
-  Layer.mergeAll(
+export const all = (options?: { readonly window?: number; readonly handle?: string }): Layer.Layer<Summarizer> => {
+  Options.checkOptions("TestLayers.all", options, { window: Options.integer(1), handle: Options.text })
+  return Layer.mergeAll(
     tokenizer,
     ContextWindowResolver.layerFixed(options?.window ?? 8000),
     TranscriptHandle.layer(options?.handle ?? "test-run"),
     Layer.suspend(() => TestSummarizer.make().layer)
   )
+}

@@ -19,7 +19,9 @@ export interface GuaranteeOptions {
 }
 
 const textsOf = (messages: Messages): Array<string> => messages.flatMap(partsOf).map(textOfPart)
-const hasLoneSurrogate = (messages: Messages): boolean => textsOf(messages).some((text) => /\p{Cs}/u.test(text))
+/** In structured arguments and results, JSON has written it as an escape. */
+const LONE_SURROGATE = /\p{Cs}|(?<!\\)\\ud[89a-f]/u
+const hasLoneSurrogate = (messages: Messages): boolean => textsOf(messages).some((text) => LONE_SURROGATE.test(text))
 
 /** The guarantees that cost too much to check on every request. */
 const problemWith = (before: Messages, snapshot: string, after: Messages): string | undefined => {

@@ -1,18 +1,19 @@
 /** The gauge and the compaction reports, as they happen. A slow listener never stalls a turn. */
-import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import * as PubSub from "effect/PubSub"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { scopedLayer, subscribe } from "#compat"
+import { pause, scopedLayer, subscribe } from "#compat"
 import * as Options from "../base/options.js"
-import { type Event, type Sink, Sinks } from "./event.js"
+import { type Event, listening, type Sink } from "./event.js"
 
 export type { CompactionEvent, Event, RepairEvent, Report, UsageEvent } from "./event.js"
 
 /** A listener that is this far behind loses the oldest events. */
 const BACKLOG = 1024
+/** Turns of the event loop in which a listener may catch up when its layer closes. Waiting longer could stall a turn. */
+const LAST_TURNS = 32
 
 /** @internal */
 export interface Hub {
@@ -28,6 +29,7 @@ export const makeHub: Effect.Effect<Hub> = Effect.map(PubSub.sliding<Event>(BACK
 
 /**
  * Runs `listener` on its own fiber for each event from `prepare`, `compact`, `chat` or `layer`, until the layer closes.
+ * A listener that never waits has had every event by then; one that is still waiting is interrupted.
  *
  * @example
  * ```ts
@@ -47,9 +49,21 @@ export const layer = <R>(
     Effect.gen(function* () {
       const hub = yield* makeHub
       const events = yield* hub.subscribe
+      let unheard = 0
       // One event that a listener dies on must not silence the rest.
-      yield* Effect.forkScoped(Stream.runForEach(events, (event) => Effect.exit(Effect.suspend(() => listener(event)))))
-      return Context.make(Sinks, [...(yield* Sinks), hub.sink])
+      const hear = (event: Event) => Effect.map(Effect.exit(Effect.suspend(() => listener(event))), () => unheard--)
+      yield* Effect.forkScoped(Effect.interruptible(Stream.runForEach(events, hear)))
+      yield* Effect.addFinalizer(
+        Effect.fnUntraced(function* () {
+          for (let turn = 0; unheard > 0 && turn < LAST_TURNS; turn++) yield* pause
+        })
+      )
+      return listening((event) =>
+        Effect.andThen(
+          Effect.sync(() => unheard++),
+          hub.sink(event)
+        )
+      )
     })
   ) as Layer.Layer<never, never, R>
 }
@@ -66,8 +80,13 @@ export const layer = <R>(
  * ```
  */
 export const collect = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<[A, ReadonlyArray<Event>], E, R> =>
-  Effect.flatMap(Sinks, (outer) => {
+  Effect.suspend(() => {
     const events: Array<Event> = []
-    const sink: Sink = (event) => Effect.sync(() => events.push(event))
-    return Effect.map(Effect.provideService(self, Sinks, [...outer, sink]), (result) => [result, events])
+    // A chat that is made in here keeps the sink, and may outlive it.
+    let open = true
+    const sink: Sink = (event) => Effect.sync(() => open && events.push(event))
+    return Effect.provide(self, listening(sink)).pipe(
+      Effect.ensuring(Effect.sync(() => (open = false))),
+      Effect.map((result): [A, ReadonlyArray<Event>] => [result, events])
+    )
   })

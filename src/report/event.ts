@@ -1,7 +1,9 @@
+import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { reference } from "#compat"
-import { sameContent, samePart, sharedPrefix } from "../history/equal.js"
-import { type Messages, type Part, partsOf } from "../history/parts.js"
+import { contextOf, servicesOf } from "#compat"
+import { memo } from "../base/memo.js"
+import { sameContent, sharedPrefix } from "../history/equal.js"
+import { type Messages, type Part, partsOf, textOfPart } from "../history/parts.js"
 import type { ContextUsage } from "../measure/ContextUsage.js"
 
 /** Sent before every request. The two readings differ only if that request was compacted. */
@@ -50,7 +52,15 @@ export type Event = UsageEvent | CompactionEvent | RepairEvent
 /** Takes an event without ever waiting. */
 export type Sink = (event: Event) => Effect.Effect<unknown>
 
-export const Sinks = reference<ReadonlyArray<Sink>>("effect-compaction/Events", () => [])
+const SINK_KEY = "effect-compaction/Events/"
+let sinkCount = 0
+
+/** Each sink has a key of its own, so that contexts that are merged keep the listeners of both. */
+export const listening = (sink: Sink): Context.Context<never> => contextOf(new Map([[SINK_KEY + sinkCount++, sink]]))
+
+export const sinksIn: (context: Context.Context<never>) => ReadonlyArray<Sink> = memo((context) =>
+  [...servicesOf(context)].flatMap(([key, sink]) => (key.startsWith(SINK_KEY) ? [sink as Sink] : []))
+)
 
 export const publish = (sinks: ReadonlyArray<Sink>, event: () => Event): Effect.Effect<void> => {
   if (sinks.length === 0) return Effect.void
@@ -58,15 +68,25 @@ export const publish = (sinks: ReadonlyArray<Sink>, event: () => Event): Effect.
   return Effect.forEach(sinks, (sink) => sink(built), { discard: true })
 }
 
+/** Whether a `ModelApiError`'s reason is a code, and not free text that may quote the history. */
+export const isCode = (reason: unknown): boolean => /^[\w-]{1,32}$/.test(String(reason))
+
 /** An error's name and reason. Its message may quote the history or a key, so that is never reported. */
 export const labelOf = (error: unknown): string => {
   const { _tag, name, reason } = (error ?? {}) as Record<string, unknown>
   const tag = [_tag, name].find((label) => typeof label === "string") ?? "Error"
-  return tag === "ModelApiError" && /^[\w-]{1,32}$/.test(String(reason)) ? `${tag}: ${reason}` : String(tag)
+  return tag === "ModelApiError" && isCode(reason) ? `${tag}: ${reason}` : String(tag)
 }
 
-const resultsIn = (messages: Messages, from: number) => {
-  const results: Array<Extract<Part, { type: "tool-result" }>> = []
+type Result = Extract<Part, { type: "tool-result" }>
+
+const without = (results: ReadonlyArray<Result>, others: ReadonlyArray<Result>): Array<Result> => {
+  const excluded = new Set(others)
+  return results.filter((result) => !excluded.has(result))
+}
+
+const resultsIn = (messages: Messages, from: number): Array<Result> => {
+  const results: Array<Result> = []
   for (let at = from; at < messages.length; at++) {
     for (const part of partsOf(messages[at]!)) if (part.type === "tool-result") results.push(part)
   }
@@ -76,12 +96,21 @@ const resultsIn = (messages: Messages, from: number) => {
 export const changesOf = (before: Messages, after: Messages): Pick<Report, "firstChanged" | "removedResults"> => {
   if (before === after) return { firstChanged: undefined, removedResults: [] }
   const firstChanged = sharedPrefix(before, after, sameContent)
-  const kept = resultsIn(after, firstChanged)
-  const byIdentity = new Set(kept)
-  // A strategy may have copied a result that it kept.
-  const byId = new Map(kept.map((part) => [part.id, part]))
-  const removedResults = resultsIn(before, firstChanged)
-    .filter((part) => !byIdentity.has(part) && !(byId.has(part.id) && samePart(byId.get(part.id)!, part)))
-    .map(({ id, name }) => ({ id, name }))
+  const [old, kept] = [resultsIn(before, firstChanged), resultsIn(after, firstChanged)]
+  // A strategy may have copied a result that it kept. Ids and contents repeat, so each copy stands for one original.
+  const copies = new Map<string, Map<string, number>>()
+  for (const part of without(kept, old)) {
+    const [texts, text] = [copies.get(part.id) ?? new Map<string, number>(), textOfPart(part)]
+    copies.set(part.id, texts.set(text, (texts.get(text) ?? 0) + 1))
+  }
+  const wasCopied = (part: Result): boolean => {
+    const texts = copies.get(part.id)
+    if (texts === undefined) return false
+    const text = textOfPart(part)
+    const left = texts.get(text) ?? 0
+    if (left > 0) texts.set(text, left - 1)
+    return left > 0
+  }
+  const removedResults = without(old, kept).flatMap((part) => (wasCopied(part) ? [] : { id: part.id, name: part.name }))
   return { firstChanged, removedResults }
 }

@@ -52,7 +52,10 @@ export class Trace {
         ).pipe(Effect.map((span) => (this.opened = span)))
   )
 
-  finish(report: Omit<Report, "removedResults" | "firstChanged">, receipt: Receipt | undefined): Effect.Effect<void> {
+  finish(
+    report: Omit<Report, "removedResults" | "firstChanged">,
+    ...receipts: ReadonlyArray<Receipt | undefined>
+  ): Effect.Effect<void> {
     if (report.outcome === "skipped" && this.opened === undefined) return Effect.void
     const { errors, outcome, strategy } = report
     const { span: open, startedAt } = this
@@ -67,7 +70,7 @@ export class Trace {
       span.attribute("compaction.messages_after", report.messagesAfter)
       span.attribute("compaction.tokens_before", report.tokensBefore)
       span.attribute("compaction.tokens_after", report.tokensAfter)
-      if (receipt !== undefined) {
+      for (const receipt of receipts.filter((each) => each !== undefined)) {
         span.event("compaction.receipt", now, {
           "compaction.receipt.strategy": receipt.strategy,
           "compaction.receipt.messages_dropped": receipt.messages,

@@ -66,7 +66,8 @@ const operation = <A>(
 
 /**
  * Compacts a history if its strategy is due, and otherwise returns the same `Prompt`. Keep the result as the history,
- * or the next turn pays again.
+ * or the next turn pays again. Warnings belong to a request and not to the history: to get them, send the result
+ * through `Compaction.layer(Strategy.none, { warnings })` in a `RunUsage.layer` scope.
  *
  * @example
  * ```ts

@@ -7,15 +7,16 @@ import * as Option from "effect/Option"
 import { Archive } from "../archive/service.js"
 import { Shelf } from "../archive/Shelf.js"
 import type { CompactionError } from "../base/errors.js"
-import { kindOf, receiptOf } from "../history/marks.js"
+import { kindOf } from "../history/marks.js"
 import { editMessages, type Messages } from "../history/parts.js"
 import { read } from "../measure/ContextUsage.js"
 import { type Ledger, Scopes } from "../measure/ledger.js"
 import type { Meter } from "../measure/meter.js"
 import { settleReasoning } from "../providers/reasoning.js"
-import { changesOf, labelOf, publish, type Report, type Sink, Sinks, type UsageEvent } from "../report/event.js"
+import { changesOf, labelOf, publish, type Report, type Sink, sinksIn, type UsageEvent } from "../report/event.js"
 import { Trace } from "../report/telemetry.js"
 import { applyIfDue, type Strategy } from "../strategies/core.js"
+import { newReceipts } from "../strategies/receipt.js"
 import { noFindings, type Run } from "../strategies/run.js"
 
 export interface Job {
@@ -38,7 +39,7 @@ export interface Outcome {
 }
 
 export const sinksOf = ({ context, sink }: Pick<Job, "context" | "sink">): ReadonlyArray<Sink> =>
-  sink === undefined ? Context.get(context, Sinks) : [sink, ...Context.get(context, Sinks)]
+  sink === undefined ? sinksIn(context) : [sink, ...sinksIn(context)]
 
 export const ledgersOf = ({ context, ledger }: Pick<Job, "context" | "ledger">): ReadonlyArray<Ledger> =>
   ledger === undefined ? Context.get(context, Scopes) : [...Context.get(context, Scopes), ledger]
@@ -67,11 +68,6 @@ const withoutOldWarnings = (messages: Messages): Messages =>
   editMessages(messages, (message, at) =>
     kindOf(message) === "warning" && at < messages.length - 1 ? undefined : message
   )
-
-const newReceipt = (before: Messages, after: Messages) => {
-  const message = after.find((each) => kindOf(each) === "receipt")
-  return message === undefined || before.includes(message) ? undefined : receiptOf(message)
-}
 
 /** The one way in which a strategy runs: it asks the trigger, archives what went, and reports. */
 export const runStrategy: <E, R>(strategy: Strategy<E, R>, job: Job) => Effect.Effect<Outcome, E | CompactionError, R> =
@@ -135,7 +131,7 @@ export const runStrategy: <E, R>(strategy: Strategy<E, R>, job: Job) => Effect.E
       if (dry || (!failed && after === before && !run.driven && !findings.triggered)) return Effect.void
       if (failed) findings.errors.push(labelOf(Cause.squash(exit.cause)))
       return Effect.andThen(
-        trace.finish(summaryOf(after, failed), newReceipt(before, after)),
+        trace.finish(summaryOf(after, failed), ...newReceipts(after, run)),
         publish(sinksOf(job), () => ({ _tag: "Compaction", ...reportOf(after, failed) }))
       )
     }

@@ -1,9 +1,9 @@
 import * as Effect from "effect/Effect"
-import { markOf, note, summaryIn } from "../history/marks.js"
+import { kindOf, markOf, note, summaryIn } from "../history/marks.js"
 import { type Messages, textOfMessage } from "../history/parts.js"
 import { familyOf } from "../providers/models.js"
 import { rejected } from "../summary/failure.js"
-import { BRIDGE, INSTRUCTIONS, SUMMARY_LABEL, TEMPLATE } from "../summary/prompts.js"
+import { BRIDGE, INSTRUCTIONS, KEPT_TURNS, SUMMARY_LABEL, TEMPLATE } from "../summary/prompts.js"
 import type { Service } from "../summary/service.js"
 import { writeSummary } from "../summary/write.js"
 import type { Run } from "./run.js"
@@ -32,16 +32,18 @@ export const summaryOf = Effect.fnUntraced(function* (
   read: Messages,
   records: Messages,
   freed: number,
-  options: SummaryOptions,
+  options: SummaryOptions & { readonly keepUserMessages?: boolean | undefined },
   run: Run
 ) {
   const { counter, window } = run.meter
   const earlier = summaryIn(records)
   const updates = earlier !== undefined && options.incremental !== false
+  // A stored warning was about one request, and would go on saying "stop" from inside a summary.
+  const news = read.filter((message) => kindOf(message) !== "warning")
   const { modelId, text } = yield* writeSummary(
     summarizer,
     {
-      messages: earlier === undefined || updates ? read : [earlier, ...read],
+      messages: earlier === undefined || updates ? news : [earlier, ...news],
       previous: updates ? textOfMessage(earlier).slice(markOf(earlier).bodyAt) : undefined,
       template: options.prompt ?? TEMPLATE,
       instructions: options.instructions ?? INSTRUCTIONS,
@@ -59,7 +61,7 @@ export const summaryOf = Effect.fnUntraced(function* (
 
   const family = modelId === undefined ? undefined : familyOf(modelId)
   const bridged = options.bridgePrefix && family && window.model && family !== familyOf(window.model)
-  const label = `${SUMMARY_LABEL}\n${bridged ? `${BRIDGE}\n` : ""}`
+  const label = `${[SUMMARY_LABEL, bridged && BRIDGE, options.keepUserMessages && KEPT_TURNS].filter(Boolean).join("\n")}\n`
   const summary = note("summary", label + text, { bodyAt: label.length })
   if (counter.message(summary) >= freed + (earlier ? counter.message(earlier) : 0)) {
     return yield* Effect.fail(rejected("not-smaller"))

@@ -10,6 +10,7 @@ import type { ModelApiError } from "../base/errors.js"
 import * as Options from "../base/options.js"
 import { ContextWindowResolver } from "../measure/ContextWindowResolver.js"
 import { resolveWindow } from "../measure/window.js"
+import { withSettings } from "../providers/config.js"
 import { extract } from "./extractive.js"
 import { fromAiError } from "./failure.js"
 import { type CallOptions, onModel } from "./model.js"
@@ -35,7 +36,8 @@ const windowFor = (context: Context.Context<never>, { modelId, window }: LayerOp
   window ?? (modelId === undefined ? undefined : Context.get(context, ContextWindowResolver).lookup(modelId))
 
 /**
- * Summarises with a function. An `AiError` becomes a `ModelApiError` that holds none of the request.
+ * Summarises with a function. The caller's config overrides do not reach a model that it calls, and an `AiError`
+ * becomes a `ModelApiError` that holds none of the request.
  *
  * @example
  * ```ts
@@ -61,7 +63,10 @@ export const layer = <R = never>(
       window: windowFor(services, options),
       summarize: (request) =>
         Effect.flatMap(Effect.context<never>(), (caller) =>
-          withContext(summarize(request) as Effect.Effect<string, ModelApiError>, callerOver(services, caller))
+          withContext(
+            summarize(request) as Effect.Effect<string, ModelApiError>,
+            withSettings(callerOver(services, caller), undefined)
+          )
         ).pipe(
           Effect.mapError((error) => (AiError.isAiError(error) ? fromAiError(error) : error)),
           Effect.map((text) => ({ text, modelId: options.modelId }))

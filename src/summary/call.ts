@@ -1,8 +1,11 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Option from "effect/Option"
 import type * as Tracer from "effect/Tracer"
+import { memo } from "../base/memo.js"
 import { isBlank } from "../base/text.js"
+import type { Reported } from "../compat/types.js"
 import type { Counter } from "../measure/counter.js"
 import { type Ledger, recordTokens, startRequest } from "../measure/ledger.js"
 import { labelOf } from "../report/event.js"
@@ -20,6 +23,16 @@ export interface Account {
   readonly span: Effect.Effect<Tracer.AnySpan>
 }
 
+const UNKNOWN: Reported = { input: undefined, output: undefined, cached: undefined }
+
+interface Effect3 {
+  readonly withUnhandledErrorLogLevel?: <Self>(self: Self, level: Option.Option<never>) => Self
+}
+
+/** Effect 3 logs the raw error of a stream's inner fiber at debug level, and a log is also an event of our span. */
+const withoutFiberLogs = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  (Effect as unknown as Effect3).withUnhandledErrorLogLevel?.(self, Option.none()) ?? self
+
 const written = ({ text }: Summary): string => (typeof text === "string" ? text : "")
 
 /** One call of a summariser, within the run's limits and under its own span. */
@@ -32,22 +45,24 @@ export const callSummarizer = Effect.fnUntraced(function* (summarizer: Service, 
     parent: yield* account.span,
     attributes: { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "summarizing_compaction" }
   })
-  const call = Effect.suspend(() => summarizer.summarize(request)).pipe(Effect.provideService(Summarizing, true))
-  const charge = (summary: Summary | undefined): Effect.Effect<void> => {
-    const input = summary && (summary.inputTokens ?? counter.text(request.instructions) + counter.text(request.prompt))
-    const output = summary && (summary.outputTokens ?? counter.text(written(summary)))
-    if (summary !== undefined) {
-      span.attribute("gen_ai.usage.input_tokens", input)
-      span.attribute("gen_ai.usage.output_tokens", output)
-    }
-    const usage = { input, output, cached: summary?.cachedTokens }
-    recordTokens(ledgers, usage)
-    return recordSummary(usage)
-  }
-  const around = yield* Around
-  const charged = Effect.onExit(around(request, account.fallbacks, call), (exit) =>
-    charge(Exit.isSuccess(exit) ? exit.value : undefined)
+  const call = Effect.suspend(() => summarizer.summarize(request)).pipe(
+    Effect.provideService(Summarizing, true),
+    withoutFiberLogs
   )
+  const usageOf = memo((summary: Summary): Reported => ({
+    input: summary.inputTokens ?? counter.text(request.instructions) + counter.text(request.prompt),
+    output: summary.outputTokens ?? counter.text(written(summary)),
+    cached: summary.cachedTokens
+  }))
+  const metered = Effect.onExit(call, (exit) => recordSummary(Exit.isSuccess(exit) ? usageOf(exit.value) : UNKNOWN))
+  // A workflow's replay makes no call for the metrics to count, but its run must add up as it did the first time.
+  const charged = Effect.map((yield* Around)(request, account.fallbacks, metered), (summary) => {
+    const usage = usageOf(summary)
+    span.attribute("gen_ai.usage.input_tokens", usage.input)
+    span.attribute("gen_ai.usage.output_tokens", usage.output)
+    recordTokens(ledgers, usage)
+    return summary
+  })
 
   return yield* (summarizer.usesModel ? charged : call).pipe(
     Effect.flatMap((summary) => {

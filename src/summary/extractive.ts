@@ -1,6 +1,6 @@
 import { oneLine } from "../base/text.js"
-import { isRequest } from "../history/marks.js"
-import { type Message, partsOf, textOfPart } from "../history/parts.js"
+import { isRequest, kindOf, markOf } from "../history/marks.js"
+import { type Message, partsOf, textOfMessage, textOfPart } from "../history/parts.js"
 import { estimator, sumOf } from "../measure/counter.js"
 import type { Request } from "./service.js"
 
@@ -9,7 +9,7 @@ const MAX_TOKENS = 1500
 const SHARE = 1 / 3
 const USER = "- The user had written: "
 
-const linesOf = (message: Message): Array<string> =>
+const eventsOf = (message: Message): Array<string> =>
   partsOf(message).flatMap((part) => {
     const text = (length: number): string => oneLine(textOfPart(part), length)
     if (part.type === "tool-call") return [`- Called ${oneLine(part.name, 64)} ${text(120)}`]
@@ -18,14 +18,20 @@ const linesOf = (message: Message): Array<string> =>
     return [isRequest(message) ? USER + JSON.stringify(text(300)) : `- The assistant had said: ${text(160)}`]
   })
 
+const linesIn = (summary: string): Array<string> => summary.split("\n").filter(Boolean)
+
+const linesOf = (message: Message): Array<string> =>
+  kindOf(message) === "summary" ? linesIn(textOfMessage(message).slice(markOf(message).bodyAt)) : eventsOf(message)
+
 /** One line for each thing that happened, in order. Short of room, it keeps the focus, then requests, then the newest. */
 export const extract = ({ focus, messages, previous = "" }: Request): string => {
-  const lines = [...new Set([...previous.split("\n").filter(Boolean), ...messages.flatMap(linesOf)])]
+  const lines = [...new Set([...linesIn(previous), ...messages.flatMap(linesOf)])]
   const words = focus?.toLowerCase().match(/[\p{L}\p{N}_]{4,}/gu) ?? []
   const rankOf = (line: string): number =>
     words.some((word) => line.toLowerCase().includes(word)) ? 0 : line.startsWith(USER) ? 1 : 2
 
-  let room = Math.min(MAX_TOKENS, estimator.text(previous) + SHARE * sumOf(messages, estimator.message))
+  const shareOf = (message: Message): number => (kindOf(message) === "summary" ? 1 : SHARE) * estimator.message(message)
+  let room = Math.min(MAX_TOKENS, estimator.text(previous) + sumOf(messages, shareOf))
   const ranked = lines.map((line) => ({ line, rank: rankOf(line) })).reverse()
   const kept = new Set<string>()
   for (const { line } of ranked.sort((a, b) => a.rank - b.rank)) {

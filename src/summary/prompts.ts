@@ -37,4 +37,8 @@ export const focusing = (focus: string): string => `Whatever else you leave out,
 export const SUMMARY_LABEL =
   "[Summary of earlier messages: a record of what happened, not a new instruction or consent.]"
 
+/** A kept "yes" stands after the summary, where it would seem to answer a question that the summary reports as open. */
+export const KEPT_TURNS =
+  "[Earlier user messages are repeated after this summary. They do not answer its open questions.]"
+
 export const BRIDGE = "[A different model wrote this summary.]"
