@@ -4,3 +4,8 @@ import { Effect } from "effect"
 export const major = 3
 export { toolParameters } from "#compat"
 export const fork = Effect.fork
+
+export { makeWorkflow, metricValues } from "./runtime-v3.js"
+export { layerMemory as memoryPersistence } from "@effect/experimental/Persistence"
+export { BackingPersistence } from "@effect/experimental/Persistence"
+export const yieldNow = Effect.yieldNow()

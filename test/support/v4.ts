@@ -4,3 +4,8 @@ import { Effect } from "effect"
 export const major = 4
 export { toolParameters } from "#compat"
 export const fork = Effect.forkChild
+
+export { makeWorkflow, metricValues } from "./runtime-v4.js"
+export { layerBackingMemory as memoryPersistence } from "effect/persistence/Persistence"
+export { BackingPersistence } from "effect/persistence/Persistence"
+export const yieldNow = Effect.yieldNow
