@@ -19,6 +19,8 @@ const project = (major, otherMajor, alias) => ({
     name: major,
     include: ["test/**/*.test.ts"],
     exclude: [`test/**/*.${otherMajor}.test.ts`, "**/node_modules/**"],
+    // Inlined, so that its own imports of `effect` get the alias too.
+    server: { deps: { inline: ["@effect/ai-openai-compat"] } },
     testTimeout: 120_000
   }
 })
