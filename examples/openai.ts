@@ -31,7 +31,7 @@ const logOf = (day: number) =>
 const agent = Effect.gen(function* () {
   // A small budget, so that a short run compacts. `Strategy.auto()` takes one from the model's window.
   const strategy = Strategy.auto({ budget: Budget.tokens(5000) })
-  const chat = yield* Chat.empty.pipe(Effect.flatMap(Compaction.chat(strategy, { limits: { maxRequests: 20 } })))
+  const chat = yield* Chat.empty.pipe(Effect.flatMap(Compaction.chat(strategy, { limits: { maxRequests: 30 } })))
 
   const prompt = "Read the logs of days 1 to 8, one call at a time, noting what each shows. Which job failed, and why?"
   let response = yield* chat.generateText({ prompt, toolkit })
@@ -42,7 +42,7 @@ const agent = Effect.gen(function* () {
 })
 
 const progress = Events.layer((event) =>
-  event._tag === "Compaction" && event.outcome === "applied"
+  event._tag === "Compaction" && event.tokensAfter < event.tokensBefore
     ? Console.log(`Compacted from ${event.tokensBefore} to ${event.tokensAfter} tokens`)
     : Effect.void
 )

@@ -12,6 +12,7 @@ import {
   reader,
   reads,
   readTool,
+  quietAuto as auto,
   reloaded,
   rolesIn,
   senders,
@@ -33,13 +34,13 @@ describe("maxSteps", () => {
   const window = ContextWindowResolver.layerFixed(3000)
 
   it.each([
-    ["a wrapped chat", (maxSteps) => Effect.flatMap(wrapped(Strategy.auto()), (chat) => run(chat, maxSteps))],
+    ["a wrapped chat", (maxSteps) => Effect.flatMap(wrapped(auto), (chat) => run(chat, maxSteps))],
     [
       "the layer",
       (maxSteps) =>
         Effect.provide(
           Effect.flatMap(Chat.empty, (chat) => run(chat, maxSteps)),
-          Compaction.layer(Strategy.auto())
+          Compaction.layer(auto)
         )
     ]
   ])("compacts between the rounds of %s, which end at the limit or the answer", async (_, loop) => {
@@ -64,7 +65,7 @@ describe("maxSteps", () => {
     const tools = reader()
     return play(
       function* () {
-        const chat = yield* wrapped(Strategy.auto())
+        const chat = yield* wrapped(auto)
         yield* Effect.retry(run(chat, 100), { times: 1 })
         const history = yield* historyOf(chat)
         expect(textsIn(history).filter((text) => /^(Read|Done)\.$/.test(text))).toEqual(["Read.", "Done."])
@@ -110,26 +111,24 @@ describe.each(methods)("an approved call through %s", (method) => {
 
   it("runs once, and its result counts in the anchor", () =>
     paysOnce({ count: (text) => text.length }, function* (model) {
-      const chat = yield* wrapped(Strategy.auto())
+      const chat = yield* wrapped(auto)
       yield* send(chat, approvalOf(yield* send(chat, "Pay.")))
-      expect((yield* (yield* reloaded(chat, Strategy.auto())).contextUsage).usedTokens).toBe(
-        model.requests[1].tokens + 2
-      )
+      expect((yield* (yield* reloaded(chat, auto)).contextUsage).usedTokens).toBe(model.requests[1].tokens + 2)
       yield* send(chat, "Thanks.")
     }))
 
   it("does not run again after the request that it began fails", () =>
     paysOnce({ reply: ({ index }) => (index === 1 ? { text: "Half", status: 500 } : "ok") }, function* (model) {
-      const chat = yield* wrapped(Strategy.auto())
+      const chat = yield* wrapped(auto)
       const approval = approvalOf(yield* send(chat, "Pay."))
       yield* Effect.flip(send(chat, approval))
-      yield* send(yield* reloaded(chat, Strategy.auto()), approval)
+      yield* send(yield* reloaded(chat, auto), approval)
       expect(rolesIn(model.requests[2].prompt)).toBe("UAT")
     }))
 
   it("does not run again after an overflow", () =>
     paysOnce({ window: 3000 }, function* (model) {
-      const chat = yield* wrapped(Strategy.auto(), smallTalk(11))
+      const chat = yield* wrapped(auto, smallTalk(11))
       yield* Effect.retry(send(chat, approvalOf(yield* send(chat, "Pay."))), { times: 1 })
       expect(model.requests.map(({ refused }) => refused)).toEqual([undefined, "overflow", undefined])
     }))
@@ -167,7 +166,7 @@ describe.each(methods)("an approved call through %s", (method) => {
         read: () => Effect.andThen(Effect.sleep(1), Effect.fail("no disk"))
       },
       function* () {
-        const chat = yield* wrapped(Strategy.auto())
+        const chat = yield* wrapped(auto)
         yield* Effect.flip(send(chat, approvalOf(yield* send(chat, "Pay."))))
         const history = yield* historyOf(chat)
         expect(partsIn(history, "tool-call").map(({ name }) => name)).toEqual(["pay", "read"])

@@ -6,14 +6,18 @@ afterEach(() => {
   vi.restoreAllMocks()
 })
 
-const reply = ({ index }) => (index < 8 ? { calls: [{ name: "read_log", params: { day: index + 1 } }] } : "Job 41.")
+const script = () => {
+  let day = 0
+  return ({ tools }) =>
+    tools.length === 0 ? "Notes." : day < 8 ? { calls: [{ name: "read_log", params: { day: ++day } }] } : "Job 41."
+}
 
 describe.each([
   ["anthropic", "ANTHROPIC", anthropicServer],
   ["openai", "OPENAI", responsesServer]
 ])("the %s example", (name, prefix, start) => {
   const run = async (key) => {
-    const server = await start({ reply, window: 7000 })
+    const server = await start({ reply: script(), window: 7000 })
     const log = vi.spyOn(console, "log").mockImplementation(() => {})
     vi.stubEnv(`${prefix}_API_KEY`, key).stubEnv(`${prefix}_BASE_URL`, server.url)
     await import(/* @vite-ignore */ `../examples/${name}.ts?key=${key !== undefined}`).finally(server.close)
@@ -22,8 +26,9 @@ describe.each([
 
   it("compacts on its way to an answer", async () => {
     const { output, requests } = await run(API_KEY)
-    expect(requests.map(({ outcome }) => outcome)).toEqual(Array(9).fill("ok"))
-    expect(output).toMatch(/Compacted from \d+ to \d+ tokens[^]*Job 41\.\n9 requests/)
+    expect(requests.filter(({ outcome }) => outcome !== "ok")).toEqual([])
+    expect(output).toMatch(/Compacted from \d+ to \d+ tokens[^]*Job 41\.\n/)
+    expect(output).toContain(`${requests.length} requests`)
   })
 
   it("says which key it needs, and sends nothing without it", async () => {

@@ -5,10 +5,9 @@ import { Effect } from "effect"
 import { Budget, ContextWindowResolver, Strategy } from "effect-compaction"
 import { describe, expect, it } from "vitest"
 import { onServer, outcomes } from "./support/agent.js"
-import { fileText, methods, png, reloaded, senders, smallTalk, wrapped } from "./support/chats.js"
+import { fileText, methods, png, quietAuto as auto, reloaded, senders, smallTalk, wrapped } from "./support/chats.js"
 import { anthropic, openAi, providers } from "./support/providers.v3.js"
 
-const auto = Strategy.auto()
 const data = process.env.COMPACTION_DATA
 const recorded = data ? JSON.parse(readFileSync(join(data, "wire/overflow-errors.json"), "utf8")) : []
 const error = (type, message) => ({ type: "error", error: { type, message } })

@@ -38,7 +38,7 @@ const edits = {
   deduplicating: Strategy.deduplicateFileReads({ fileKey: ({ params }) => `${params.n}` }),
   "a window": Strategy.slidingWindow({ keep: Budget.messages(6), receipts: true }),
   "a summary": Strategy.summarize({ keep: Budget.messages(6) }).pipe(Strategy.provide(Summarizer.layerExtractive)),
-  auto: Strategy.auto({ budget: Budget.tokens(2500) }),
+  auto: Strategy.auto({ budget: Budget.tokens(2500) }).pipe(Strategy.provide(Summarizer.layerExtractive)),
   "a user's own strategy": Strategy.make("dropOne", ({ content }) =>
     Effect.succeed(Prompt.fromMessages(content.toSpliced(8, 2)))
   )
@@ -59,7 +59,7 @@ describe.each(methods)("%s", (method) => {
 
           const edited = yield* reloaded(original, edits[edit])
           const report = yield* edited.compactNow()
-          expect(report.outcome).toBe("applied")
+          expect(report.tokensAfter).toBeLessThan(report.tokensBefore)
           expect(report.thinkingRemoved > 0).toBe(provider === anthropic)
 
           yield* rounds(send, yield* reloaded(edited, Strategy.none), 3)

@@ -1,7 +1,7 @@
 /** Shorthands for tests that drive a wrapped chat or model. */
 import { Chat, Tool, Toolkit } from "@effect/ai"
 import { Effect, Layer, Ref, Schema, Stream } from "effect"
-import { Compaction } from "effect-compaction"
+import { Compaction, Strategy, Summarizer } from "effect-compaction"
 import { TestHistory } from "effect-compaction/testing"
 import { toolParameters } from "#test-compat"
 
@@ -69,3 +69,6 @@ export const png = (width, height, bytes = 64) => {
   data.writeUInt32BE(height, 20)
   return new Uint8Array(data)
 }
+
+/** `auto` with no requests of its own, for tests that count a model's requests. */
+export const quietAuto = Strategy.provide(Strategy.auto(), Summarizer.layerExtractive)
