@@ -56,9 +56,11 @@ export const mendSteps = (messages: Messages): Messages => {
 
   const owed = new Map<number, Array<Prompt.ToolResultPart>>()
   for (const call of unanswered.reverse()) {
-    if (awaitsApproval(messages, call)) continue
     const candidates = late.get(call.part.id)
-    const result = (candidates?.at(-1)?.at ?? -1) > call.at ? candidates!.pop()!.part : failedResult(call.part)
+    const cameLate = (candidates?.at(-1)?.at ?? -1) > call.at
+    // An approved call whose result is dropped would run again.
+    if (!cameLate && awaitsApproval(messages, call)) continue
+    const result = cameLate ? candidates!.pop()!.part : failedResult(call.part)
     owed.set(call.at, [result, ...(owed.get(call.at) ?? [])])
   }
 
@@ -86,3 +88,7 @@ export const mendOpening = (messages: Messages): Messages => {
     ? messages
     : messages.toSpliced(opening, 0, note("filler", "[The record of this conversation starts here.]"))
 }
+
+/** Puts a user message first if an edit removed the one that opened the conversation. */
+export const keepOpening = (before: Messages, after: Messages): Messages =>
+  before[openingOf(before)]?.role === "user" ? mendOpening(after) : after

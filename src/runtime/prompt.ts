@@ -5,7 +5,9 @@ import type { CompactionError } from "../base/errors.js"
 import * as Options from "../base/options.js"
 import { isBlank } from "../base/text.js"
 import { promptWith } from "../history/parts.js"
+import { withoutStaleThinking } from "../measure/anchor.js"
 import { Meter } from "../measure/meter.js"
+import { countThinking } from "../providers/reasoning.js"
 import { definitionsOf, type HasTools } from "../providers/tools.js"
 import { publish, type Report } from "../report/event.js"
 import { type Strategy, strategyRule } from "../strategies/core.js"
@@ -84,13 +86,16 @@ const operation = <A>(
 export const prepare: Operation<PrepareOptions, Prompt.Prompt> = operation(
   "Compaction.prepare",
   PREPARE_RULES,
-  (prompt, strategy, job) =>
-    Effect.flatMap(runStrategy(strategy, { ...job, cause: "trigger" }), ({ messages }) =>
-      Effect.as(
-        publish(sinksOf(job), () => gaugeOf(job.meter, messages)),
-        promptWith(prompt, messages)
-      )
-    )
+  Effect.fnUntraced(function* (prompt, strategy, job) {
+    const { messages: compacted } = yield* runStrategy(strategy, { ...job, cause: "trigger" })
+    const messages = withoutStaleThinking(compacted, job.meter.request.tools)
+    if (messages !== compacted) {
+      const thinkingRemoved = countThinking(compacted) - countThinking(messages)
+      yield* publish(sinksOf(job), () => ({ _tag: "Repair", cause: "stale-thinking", thinkingRemoved }))
+    }
+    yield* publish(sinksOf(job), () => gaugeOf(job.meter, messages))
+    return promptWith(prompt, messages)
+  })
 )
 
 /**
