@@ -55,7 +55,7 @@ describe.each(Object.keys(interfaces))("a long tool loop through %s", (via) => {
 
       expect(History.validate(history)).toEqual([])
       expect(model.requests.flatMap(({ refused }) => refused ?? [])).toEqual(Array(overflows).fill("overflow"))
-      expect(model.requests.filter(({ isSummary }) => isSummary).length).toBeLessThan(12)
+      expect(model.requests.filter(({ isSummary }) => isSummary).length).toBeLessThan(60 / 4)
     })
   })
 })

@@ -25,7 +25,8 @@ const strategiesFor = (tokens) => {
     over(window),
     over(summarize),
     Strategy.tiered([dedupe, clear, summarize], { target: budget }),
-    Strategy.auto({ budget })
+    // It refuses a budget that the pins and the request alone exceed, as they do in some generated runs.
+    Strategy.auto({ budget: Budget.tokens(Math.max(tokens, 3200)) })
   ]
 }
 

@@ -108,7 +108,10 @@ describe("cost", () => {
     const replay = await run(
       Eval.replay(
         recorded,
-        Strategy.summarize({ keep: Budget.messages(1) }).pipe(Strategy.whenOver(Budget.messages(6))),
+        Strategy.summarize({ keep: Budget.messages(1) }).pipe(
+          Strategy.provide(Eval.layerStandIn),
+          Strategy.whenOver(Budget.messages(6))
+        ),
         {
           budget: 500,
           prices: { input: 0, cacheRead: 0, cacheWrite: 0, output: 5 },

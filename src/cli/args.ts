@@ -54,7 +54,8 @@ of a built-in replaces it.
   import { Strategy } from "effect-compaction" // Effect 4: "effect-compaction/v4"
   export const clear = Strategy.clearToolResults({ keepPairs: 5 })
 
-Unless a strategy provides its own summariser, a summary is a stand-in that lists
+The built-in auto runs with no summariser. For the recipe, and for any strategy of
+yours that does not provide its own, a summary is a stand-in that lists
 the 60 newest names and is billed at 1,000 tokens. Tokens are o200k_base when
 js-tiktoken is installed, and estimated otherwise.
 

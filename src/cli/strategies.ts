@@ -2,6 +2,7 @@ import { stat } from "node:fs/promises"
 import { parse, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import * as Eval from "../evals/Eval.js"
+import { provide } from "../strategies/combinators.js"
 import { isStrategy, type Strategy } from "../strategies/core.js"
 import { type Args, UsageError } from "./args.js"
 import { messageOf } from "./text.js"
@@ -18,7 +19,8 @@ const load = async (path: string, budget: number): Promise<Strategies> => {
   if (wrong !== undefined) throw new Error(`"${wrong[0]}" in its default export is not a Strategy`)
   const entries = [...Object.entries(named).filter(([, value]) => isStrategy(value)), ...listed]
   if (entries.length === 0) throw new Error("it exports no Strategy")
-  return Object.fromEntries(entries) as Strategies
+  const withStandIn = provide(Eval.layerStandIn)
+  return Object.fromEntries(entries.map(([name, strategy]) => [name, withStandIn(strategy as Strategy<unknown>)]))
 }
 
 /** The rows to compare: the built-in strategies and then the user's, narrowed by `--only`. */

@@ -9,14 +9,21 @@ import * as Options from "../base/options.js"
 import { counterOf } from "../measure/counter.js"
 import { Tokenizer } from "../measure/Tokenizer.js"
 import { isStrategy, type ServicesOf, type Strategy, strategyRule } from "../strategies/core.js"
-import type { Summarizer } from "../summary/service.js"
 import { pricesRule } from "./replay/prices.js"
 import { recordingOf } from "./replay/recording.js"
 import { type Scores, total } from "./replay/scores.js"
 import { type Replay, type ReplayOptions, walk } from "./replay/walk.js"
 import type { Transcript } from "./Transcript.js"
 
-export { type BaselineOptions, builtIns, fileKey, recipe, type RecipeOptions, trim } from "./replay/baselines.js"
+export {
+  type BaselineOptions,
+  builtIns,
+  fileKey,
+  layerStandIn,
+  recipe,
+  type RecipeOptions,
+  trim
+} from "./replay/baselines.js"
 export { defaultPrices, type Prices, pricesOf } from "./replay/prices.js"
 export { type Scores, total } from "./replay/scores.js"
 export type { Replay, ReplayOptions, Request } from "./replay/walk.js"
@@ -38,11 +45,7 @@ export interface Comparison<Name extends string = string> {
   readonly totals: Readonly<Record<Name, Scores>>
 }
 
-type Compared<All extends Strategies> = Effect.Effect<
-  Comparison<keyof All & string>,
-  never,
-  Exclude<ServicesOf<All[keyof All]>, Summarizer>
->
+type Compared<All extends Strategies> = Effect.Effect<Comparison<keyof All & string>, never, ServicesOf<All[keyof All]>>
 
 const promptOf = (run: Run): Prompt.Prompt => (Prompt.isPrompt(run) ? run : run?.prompt)
 
@@ -64,8 +67,8 @@ const RULES = {
  * Walks a recorded run. Before each assistant message the strategy acts on the running history, that request is scored,
  * and the recorded messages are appended. The strategy sees only the past, and none of the recorded usage.
  *
- * It counts with the `Tokenizer` in context. Summaries come from the `Summarizer` in context, or else from a stand-in
- * that lists the 60 newest names and is billed at 1,000 tokens. When the strategy fails or throws, the request is
+ * It counts with the `Tokenizer` in context. Summaries come from the `Summarizer` in context, for which
+ * `Eval.layerStandIn` needs no model. When the strategy fails or throws, the request is
  * scored with the history as it was and counted in `failures`.
  *
  * @example
@@ -79,15 +82,8 @@ const RULES = {
  * ```
  */
 export const replay: {
-  <E, R>(
-    strategy: Strategy<E, R>,
-    options: ReplayOptions
-  ): (self: Run) => Effect.Effect<Replay, never, Exclude<R, Summarizer>>
-  <E, R>(
-    self: Run,
-    strategy: Strategy<E, R>,
-    options: ReplayOptions
-  ): Effect.Effect<Replay, never, Exclude<R, Summarizer>>
+  <E, R>(strategy: Strategy<E, R>, options: ReplayOptions): (self: Run) => Effect.Effect<Replay, never, R>
+  <E, R>(self: Run, strategy: Strategy<E, R>, options: ReplayOptions): Effect.Effect<Replay, never, R>
 } = dual(
   (args) => !isStrategy(args[0]),
   <E, R>(self: Run, strategy: Strategy<E, R>, options: ReplayOptions) => {

@@ -32,6 +32,12 @@ const Receipt = Schema.Struct({
 })
 export type Receipt = typeof Receipt.Type
 
+const List = Schema.Struct({ texts: Schema.Array(Schema.String), scores: Schema.Array(Schema.Finite) })
+
+/** What a digest is written from. Each list is oldest first. */
+const StoredNotes = Schema.Struct({ requests: List, files: List, commands: List, failures: List, names: List })
+export type StoredNotes = typeof StoredNotes.Type
+
 /** The user-role messages that no user sent as a request. */
 export type Kind = "pin" | "summary" | "digest" | "receipt" | "warning" | "filler"
 
@@ -40,7 +46,9 @@ export interface Mark {
   /** On a summary: where its text starts, after the label. */
   readonly bodyAt?: number | undefined
   /** On a digest: the notes that its text was written from. */
-  readonly notes?: unknown
+  readonly notes?: StoredNotes | undefined
+  /** On a digest of `auto`: the budget and the length of the history that it left, which needs no second pass. */
+  readonly settled?: string | undefined
   readonly receipt?: Receipt | undefined
   /** On a response: who wrote it, its usage, and the input limits learnt so far, by model. */
   readonly model?: string | undefined
@@ -107,6 +115,10 @@ export const isRecord = (message: Message): boolean => {
 export const summaryIn = (messages: Messages): Message | undefined =>
   messages.find((message) => kindOf(message) === "summary")
 
+export const digestIn = (messages: Messages): Message | undefined =>
+  messages.find((message) => kindOf(message) === "digest")
+
+const isNotes = Schema.is(StoredNotes)
 const isAnchor = Schema.is(Anchor)
 const isReceipt = Schema.is(Receipt)
 
@@ -119,4 +131,9 @@ export const anchorOf = (message: Message): Anchor | undefined => {
 export const receiptOf = (message: Message): Receipt | undefined => {
   const { receipt } = markOf(message)
   return receipt !== undefined && isReceipt(receipt) ? receipt : undefined
+}
+
+export const notesOf = (message: Message): StoredNotes | undefined => {
+  const { notes } = markOf(message)
+  return notes !== undefined && isNotes(notes) ? notes : undefined
 }

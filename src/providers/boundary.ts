@@ -8,6 +8,7 @@ import {
   MARK_KEY,
   type Mark,
   markOf,
+  notesOf,
   partMarkOf,
   receiptOf,
   withMark,
@@ -75,12 +76,14 @@ const distrustPart = (part: Part): Part => {
   return believed ? withPartMark(unmarked(part), { edit, kept }) : unmarked(part)
 }
 
-/** The mark of a summary, digest or receipt, without the notes and the handle, which name archive entries. */
+/** The mark of a summary, digest or receipt, without the handle, which names an archive. */
 const recordMark = (message: Message): Mark => {
   const { bodyAt, kind } = markOf(message)
   const receipt = receiptOf(message)
   return {
     kind,
+    // Notes can say no more than the digest's own text could.
+    notes: notesOf(message),
     bodyAt: isCount(bodyAt) ? bodyAt : undefined,
     receipt: receipt && {
       strategy: receipt.strategy,

@@ -5,7 +5,7 @@ import type { ModelApiError } from "../../base/errors.js"
 import * as Options from "../../base/options.js"
 import * as Budget from "../../measure/Budget.js"
 import * as Strategy from "../../strategies/Strategy.js"
-import { type Service, Summarizer } from "../../summary/service.js"
+import { Summarizer } from "../../summary/service.js"
 import { namesIn, shownBy } from "./text.js"
 
 const SUMMARY_NAMES = 60
@@ -15,9 +15,18 @@ const SUMMARY_TOKENS = 1000
  * Stands in for a model's summary: the 60 newest names of the user and assistant messages, billed as one call that
  * writes 1,000 tokens. It picks names as the scorer does, which errs in favour of strategies that summarise.
  *
- * @internal
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Strategy } from "effect-compaction"
+ * import { Eval, TestHistory } from "effect-compaction/testing"
+ *
+ * const replay = Eval.replay(TestHistory.toolLoop(50), Strategy.summarize(), { budget: 4000 }).pipe(
+ *   Effect.provide(Eval.layerStandIn)
+ * )
+ * ```
  */
-export const standIn: Service = {
+export const layerStandIn: Layer.Layer<Summarizer> = Layer.succeed(Summarizer, {
   usesModel: true,
   window: Infinity,
   summarize: ({ messages, previous = "" }) =>
@@ -26,7 +35,7 @@ export const standIn: Service = {
       const newest = [...new Set([previous, ...spoken].flatMap(namesIn).reverse())].slice(0, SUMMARY_NAMES)
       return { text: `Names: ${newest.reverse().join(" ")}`, outputTokens: SUMMARY_TOKENS }
     })
-}
+})
 
 export interface BaselineOptions {
   /** In tokens. */
@@ -81,9 +90,7 @@ export const recipe = (options: RecipeOptions): Strategy.Strategy<ModelApiError>
     Strategy.clearToolResults({ keepPairs: 3 }),
     Strategy.summarize({ keep: Budget.messages(20) })
   ] as const
-  return Strategy.tiered(tiers, { target: Budget.tokens(options.budget) }).pipe(
-    Strategy.provide(Layer.succeed(Summarizer, standIn))
-  )
+  return Strategy.tiered(tiers, { target: Budget.tokens(options.budget) }).pipe(Strategy.provide(layerStandIn))
 }
 
 /**

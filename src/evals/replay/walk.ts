@@ -2,7 +2,6 @@ import * as Prompt from "@effect/ai/Prompt"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Option from "effect/Option"
 import { textOf } from "../../base/text.js"
 import { sameContent, sharedPrefix } from "../../history/equal.js"
 import type { Messages } from "../../history/parts.js"
@@ -12,8 +11,7 @@ import { type Counter, counterOf } from "../../measure/counter.js"
 import { Tokenizer } from "../../measure/Tokenizer.js"
 import { prepare } from "../../runtime/prompt.js"
 import type { Strategy } from "../../strategies/core.js"
-import { Around, Summarizer } from "../../summary/service.js"
-import { standIn } from "./baselines.js"
+import { Around } from "../../summary/service.js"
 import { defaultPrices, type Prices, pricesOf } from "./prices.js"
 import { absentFrom, recordingOf } from "./recording.js"
 import { type Scores, total } from "./scores.js"
@@ -95,13 +93,11 @@ export const walk = Effect.fnUntraced(function* <E, R>(
 ) {
   const prices = typeof priced === "string" ? pricesOf(priced)! : priced
   const counter = counterOf((yield* Tokenizer).count)
-  const summarizer = Option.getOrElse(yield* Effect.serviceOption(Summarizer), () => standIn)
   const outer = yield* Around
   const { messages, steps } = recordingOf(prompt)
 
   const act = (history: Prompt.Prompt, bill: Bill) =>
     prepare(history, strategy).pipe(
-      Effect.provideService(Summarizer, summarizer),
       Effect.provideService(Around, billing(bill, prices, counter, outer)),
       Effect.provideService(ContextWindowResolver, UNKNOWN_MODELS),
       Effect.provideService(Fixed, undefined),

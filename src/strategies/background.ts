@@ -1,0 +1,116 @@
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import type * as Scope from "effect/Scope"
+import { isInterruption } from "#compat"
+import { Shelf } from "../archive/Shelf.js"
+import type { Messages } from "../history/parts.js"
+import { PrefixCache } from "../history/PrefixCache.js"
+import type { Budget } from "../measure/Budget.js"
+import { exceeds, limitRule } from "../measure/budgets.js"
+import type { Meter } from "../measure/meter.js"
+import { Focus } from "../summary/service.js"
+import { builtIn, type Strategy } from "./core.js"
+import { decorator } from "./decorator.js"
+import { noFindings, type Run } from "./run.js"
+
+export interface BackgroundOptions {
+  /** The size at which work starts. The default is 0.8 of the size at which the strategy is due. */
+  readonly start?: Budget | undefined
+}
+
+const HEAD_START = 0.8
+/** Past this share of the window a turn waits for the result, since going on without it risks an overflow. */
+const MUST_WAIT = 0.95
+
+interface Job {
+  readonly run: Run
+  fiber?: Fiber.Fiber<Exit.Exit<Messages, unknown>>
+  result?: Exit.Exit<Messages, unknown>
+}
+
+/** A meter by which every history is already the size that it will soon be. */
+const lookingAhead = (meter: Meter): Meter =>
+  Object.assign(Object.create(meter), { size: (messages: Messages) => meter.size(messages) / HEAD_START })
+
+const inScope = (self: Strategy<unknown, unknown>, { start }: BackgroundOptions, scope: Scope.Scope) => {
+  const jobs = new PrefixCache<Job>()
+  const jobFor = (messages: Messages, { shelf }: Run) =>
+    jobs.find(messages, (job) => job.run.shelf?.archive.conversation === shelf?.archive.conversation)
+  const isDue = (messages: Messages, run: Run) => self.trigger?.fires(messages, run) ?? Effect.succeed(true)
+
+  const begin = Effect.fnUntraced(function* (messages: Messages, run: Run) {
+    const job: Job = { run: { ...run, shelf: run.shelf && new Shelf(run.shelf.archive), findings: noFindings() } }
+    const entry = jobs.set(messages, job)
+    // The span ends on the exit as a value, so it records no error that might quote the history.
+    const work = Effect.useSpan("compact_messages_ahead", (span) =>
+      Effect.exit(self.apply(messages, { ...job.run, driven: true, span: Effect.succeed(span) }))
+    )
+    const settle = (result: Exit.Exit<Messages, unknown>): void => {
+      job.result = result
+      if (Exit.isSuccess(result) && result.value === messages) jobs.delete(entry)
+    }
+    job.fiber = yield* Effect.forkIn(
+      Effect.interruptible(Effect.tap(work, (result) => Effect.sync(() => settle(result)))),
+      scope
+    )
+    return job
+  })
+
+  const fires = Effect.fnUntraced(function* (messages: Messages, run: Run) {
+    const due = yield* isDue(messages, run)
+    let job = jobFor(messages, run)?.value
+    if (job === undefined) {
+      const isNear = start
+        ? exceeds(messages, start, run.meter)
+        : yield* isDue(messages, { ...run, meter: lookingAhead(run.meter) })
+      if (due || isNear) job = yield* begin(messages, run)
+    }
+    return due && (job?.result !== undefined || run.meter.size(messages) > MUST_WAIT * run.meter.window.tokens)
+  })
+
+  const apply = Effect.fnUntraced(function* (messages: Messages, run: Run) {
+    const entry = jobFor(messages, run)
+    // A summary that was begun earlier knows nothing of a focus.
+    if (entry?.value.fiber === undefined || (yield* Focus) !== undefined) return yield* self.apply(messages, run)
+    const ended = yield* Fiber.await(entry.value.fiber)
+    jobs.delete(entry)
+    const result = Exit.isSuccess(ended) ? ended.value : undefined
+    if (result === undefined || (Exit.isFailure(result) && isInterruption(result.cause)))
+      return yield* self.apply(messages, run)
+
+    const { findings, shelf } = entry.value.run
+    run.findings.errors.push(...findings.errors)
+    if (shelf !== undefined) run.shelf?.take(shelf)
+    const swapped = (yield* result).concat(messages.slice(entry.prefix.length))
+    const limit = Math.min(run.ceiling, MUST_WAIT * run.meter.window.tokens)
+    return run.meter.size(swapped) > limit ? yield* self.apply(swapped, run) : swapped
+  })
+
+  return builtIn(self.name, { explicit: true, fires, isOver: self.trigger?.isOver }, apply)
+}
+
+/**
+ * Runs a slow strategy, such as a summary, alongside the conversation. Work starts shortly before the strategy is due,
+ * and its result is swapped in once it is due, provided that the messages it was made from are unchanged. Until then
+ * requests go out uncompacted; a turn waits only when the window is all but full. Work ends with the scope.
+ *
+ * @example
+ * ```ts
+ * import { Chat } from "@effect/ai"
+ * import { Effect } from "effect"
+ * import { Compaction, Strategy } from "effect-compaction"
+ *
+ * const program = Effect.gen(function* () {
+ *   const strategy = yield* Strategy.background(Strategy.auto())
+ *   const chat = yield* Effect.flatMap(Chat.empty, Compaction.chat(strategy))
+ *   return yield* chat.generateText({ prompt: "Hello" })
+ * }).pipe(Effect.scoped)
+ * ```
+ */
+export const background: {
+  (options?: BackgroundOptions): <E, R>(self: Strategy<E, R>) => Effect.Effect<Strategy<E, R>, never, Scope.Scope>
+  <E, R>(self: Strategy<E, R>, options?: BackgroundOptions): Effect.Effect<Strategy<E, R>, never, Scope.Scope>
+} = decorator("Strategy.background", { start: limitRule }, (self, options: BackgroundOptions) =>
+  Effect.map(Effect.scope, (scope) => inScope(self, options, scope))
+)

@@ -1,0 +1,150 @@
+import * as Effect from "effect/Effect"
+import { pacedEach, pacedWhile } from "../base/pace.js"
+import { partMarkOf } from "../history/marks.js"
+import { filterParts, type Message, type Messages, type Part, partsOf, withParts } from "../history/parts.js"
+import { isClientCall, stepStart } from "../history/steps.js"
+import { mapStrings, stringsOf, subjectOf } from "../history/strings.js"
+import { sumOf } from "../measure/counter.js"
+import { excerptOf, OMITTED, type Passage, passagesOf } from "./excerpts.js"
+import { shrink } from "./inPlace.js"
+import { Lines, REPLY_WORTH, topicality, type Valued, worthOf } from "./relevance.js"
+import type { Run } from "./run.js"
+
+/** An old step. If anything of it stays, so do its calls and their results, at the cost of `frame` tokens. */
+interface Step {
+  readonly start: number
+  readonly end: number
+  frame: number
+}
+
+/** Something that may stay: a passage of a long text or, with no passage, the step with its short texts. */
+interface Candidate extends Valued {
+  readonly step: Step
+  readonly passage: Passage | undefined
+  tokens: number
+  /** Value for each token, once every line is credited. */
+  density: number
+}
+
+/** Shorter strings, such as paths and commands, stay whole with their step. They are also what is reused most. */
+const LONG_TEXT = 200
+const SHORT_TEXT_BONUS = 3
+const GAP_TOKENS = 3
+/** The part of its step's frame that each passage is charged, since several passages usually share one. */
+const FRAME_SHARE = 0.15
+/** Steps further back than this many times the room would not be chosen, and are not read. */
+const REACH = 8
+
+/** The old steps of a history, ranked piece by piece by how likely the run is to need them. */
+export class Selection {
+  private readonly candidates: Array<Candidate> = []
+  private readonly passages = new Map<Part, Map<string, Array<Passage>>>()
+  private readonly lines = new Lines()
+
+  constructor(
+    private readonly messages: Messages,
+    private readonly run: Run
+  ) {}
+
+  /** Ranks the steps before `tail`. The reply before the request at `request` may stay too. */
+  rank(tail: number, room: number, request: number): Effect.Effect<void> {
+    const { candidates, lines, messages, run } = this
+    let end = messages.length
+    let age = 0
+    let reach = REACH * room
+    const readStep = (): boolean => {
+      if (end === 0 || reach <= 0) return false
+      const step = { start: stepStart(messages, end - 1), end, frame: 0 }
+      const members = messages.slice(step.start, end)
+      const isAssistant = members[0]!.role === "assistant"
+      if (step.start >= tail) {
+        for (const text of members.flatMap(partsOf).flatMap(stringsOf)) {
+          for (const passage of passagesOf(text, false)) lines.credit(passage.lines, { value: 0 }, 0)
+        }
+      }
+      // Other replies go, or two assistant messages would meet where the request between them went.
+      else if (isAssistant && (members.at(-1)!.role === "tool" || end === request)) {
+        this.read(step, members, age)
+        reach -= sumOf(members, run.meter.counter.message)
+      }
+      end = step.start
+      age += Number(isAssistant)
+      return true
+    }
+    const factorOf = topicality(messages)
+    const weigh = (candidate: Candidate): void => {
+      const { passage, step, value } = candidate
+      const text = passage?.lines.join("\n")
+      if (text !== undefined) candidate.tokens = run.meter.counter.text(text) + GAP_TOKENS
+      candidate.density =
+        text === undefined
+          ? (SHORT_TEXT_BONUS * value) / Math.max(1, step.frame)
+          : (factorOf(text) * value) / (candidate.tokens + FRAME_SHARE * step.frame)
+    }
+    return pacedWhile(readStep).pipe(
+      Effect.flatMap(() => pacedEach(candidates, weigh)),
+      Effect.map(() => void candidates.sort((a, b) => b.density - a.density))
+    )
+  }
+
+  /** The best of the old steps in about `room` tokens, by the index of each message that stays. */
+  choose(room: number): Effect.Effect<ReadonlyMap<number, Message>> {
+    const steps = new Set<Step>()
+    const chosen = new Set<Passage | undefined>()
+    let left = room
+    for (const { passage, step, tokens } of this.candidates) {
+      const cost = tokens + (steps.has(step) ? 0 : step.frame)
+      if (cost > left) continue
+      left -= cost
+      steps.add(step)
+      chosen.add(passage)
+    }
+    const kept = new Map<number, Message>()
+    const keep = ({ end, start }: Step): void => {
+      for (let at = start; at < end; at++) kept.set(at, this.shorten(at, chosen))
+    }
+    return Effect.as(pacedEach([...steps], keep), kept)
+  }
+
+  private read(step: Step, members: Messages, age: number): void {
+    const parts = members.flatMap(partsOf).filter((part) => part.type !== "reasoning")
+    const aboutFiles = new Set(parts.flatMap((part) => (isClientCall(part) && subjectOf(part) ? [part.id] : [])))
+    const candidate = (passage?: Passage): Candidate => ({ step, passage, value: 0, tokens: 0, density: 0 })
+    const short = candidate()
+    for (const part of parts.reverse()) {
+      const worth = members.length === 1 ? REPLY_WORTH : worthOf(part, "id" in part && aboutFiles.has(part.id), age)
+      const texts = this.passages.get(part) ?? new Map<string, Array<Passage>>()
+      const frame = mapStrings(part, (text) => {
+        if (text.length < LONG_TEXT) {
+          this.lines.credit(text.split("\n"), short, worth)
+          return text
+        }
+        if (!texts.has(text)) texts.set(text, passagesOf(text, partMarkOf(part).edit === "cut"))
+        for (const long of texts.get(text)!.map(candidate)) {
+          this.lines.credit(long.passage!.lines, long, worth)
+          if (long.value > 0) this.candidates.push(long)
+        }
+        return OMITTED
+      })
+      if (texts.size > 0) this.passages.set(part, texts)
+      step.frame += this.run.meter.counter.part(frame)
+    }
+    if (short.value > 0 && parts.length > 0) this.candidates.push(short)
+  }
+
+  private shorten(at: number, chosen: ReadonlySet<Passage | undefined>): Message {
+    const original = this.messages[at]!
+    const message = filterParts(original, (part) => part.type !== "reasoning") ?? original
+    const parts = partsOf(message).map((part, index) => {
+      const texts = this.passages.get(part)
+      if (texts === undefined) return part
+      const rewrite = (pointer: string): Part =>
+        mapStrings(part, (text) => {
+          const passages = texts.get(text)
+          return passages ? excerptOf(passages, (passage) => chosen.has(passage), pointer) : text
+        })
+      return shrink({ at, index, part }, message.role, this.run, { edit: "cut" }, rewrite)?.part ?? part
+    })
+    return parts.every((part, index) => part === partsOf(message)[index]) ? message : withParts(message, parts)
+  }
+}

@@ -1,0 +1,103 @@
+import * as Effect from "effect/Effect"
+import * as Options from "../base/options.js"
+import { elide } from "../base/text.js"
+import { newestStep } from "../history/cut.js"
+import {
+  type Messages,
+  type Part,
+  partsOf,
+  type Placed,
+  replaceParts,
+  textOfPart,
+  withResult
+} from "../history/parts.js"
+import { isClientCall, pendingCalls } from "../history/steps.js"
+import type * as Budget from "../measure/Budget.js"
+import { amountOf, tokenLimitRule } from "../measure/budgets.js"
+import { sumOf } from "../measure/counter.js"
+import { builtIn, type Strategy } from "./core.js"
+import { shrink } from "./inPlace.js"
+import type { Run } from "./run.js"
+
+export interface TruncateOptions {
+  /** The most that the newest step may take, in tokens or as a fraction of the window. */
+  readonly max: Budget.Budget
+}
+
+/** The largest size to which the largest items can all be cut for the total to be at most `room`. */
+const levelFor = (sizes: ReadonlyArray<number>, room: number): number => {
+  let left = room
+  const ascending = sizes.toSorted((a, b) => a - b)
+  for (const [index, size] of ascending.entries()) {
+    const level = left / (ascending.length - index)
+    if (size > level) return Math.max(0, level)
+    left -= size
+  }
+  return Infinity
+}
+
+const withText = (part: Part, text: string): Part => {
+  if (part.type === "tool-result") return withResult(part, text)
+  return (part.type === "tool-call" ? { ...part, params: { _clamped: text } } : { ...part, text }) as Part
+}
+
+const cutTo = (placed: Placed, tokens: number, messages: Messages, run: Run): Placed | undefined => {
+  const { counter } = run.meter
+  const text = textOfPart(placed.part)
+  if (counter.part(placed.part) <= tokens) return undefined
+  const rewrite = (pointer: string): Part => {
+    for (let chars = (text.length * tokens) / counter.part(placed.part); ; chars *= 0.9) {
+      const half = chars < 20 ? 0 : Math.floor(chars / 2)
+      const marker = (removed: number): string =>
+        `\n[too large: removed ${removed} of ${text.length} characters]${pointer}\n`
+      const cut = withText(placed.part, elide(text, half, half, marker) || marker(0))
+      if (half === 0 || counter.part(cut) <= tokens) return cut
+    }
+  }
+  return shrink(placed, messages[placed.at]!.role, run, { edit: "cut" }, rewrite)
+}
+
+/**
+ * Cuts the largest parts of the newest step to a marked head and tail, when that step is too large to send. It is the
+ * only strategy that shortens a result that the model has not seen. It runs on every request.
+ *
+ * @example
+ * ```ts
+ * import { Budget, Strategy } from "effect-compaction"
+ *
+ * Strategy.sequence([Strategy.truncateNewest({ max: Budget.fraction(0.5) }), Strategy.slidingWindow()])
+ * ```
+ */
+export const truncateNewest = (options: TruncateOptions): Strategy => {
+  Options.checkOptions("Strategy.truncateNewest", options, { max: Options.required(tokenLimitRule) })
+  return builtIn("truncateNewest", undefined, (messages: Messages, run: Run) =>
+    Effect.sync(() => {
+      const { counter } = run.meter
+      const start = newestStep(messages)
+      const step = messages
+        .slice(start)
+        .flatMap((message, offset) =>
+          message.role === "user"
+            ? []
+            : partsOf(message).map((part, index): Placed => ({ at: start + offset, index, part }))
+        )
+      const sizeOf = ({ part }: Placed): number => counter.part(part)
+      const excess = sumOf(step, sizeOf) - amountOf(options.max, run.meter)
+      if (excess <= 0) return messages
+      // A call that has not run yet needs its arguments.
+      const pending = pendingCalls(messages).map(({ part }): Part => part)
+      const cuttable = step.filter(({ part }) =>
+        part.type === "tool-result"
+          ? !part.providerExecuted
+          : isClientCall(part)
+            ? !pending.includes(part)
+            : part.type === "text" || part.type === "reasoning"
+      )
+      const level = levelFor(cuttable.map(sizeOf), sumOf(cuttable, sizeOf) - excess)
+      return replaceParts(
+        messages,
+        cuttable.flatMap((placed) => cutTo(placed, level, messages, run) ?? [])
+      )
+    })
+  )
+}

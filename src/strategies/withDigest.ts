@@ -1,0 +1,95 @@
+import * as Effect from "effect/Effect"
+import { pointerTo } from "../archive/Shelf.js"
+import { pacedEach } from "../base/pace.js"
+import { digestIn, kindOf } from "../history/marks.js"
+import { type Messages, partsOf } from "../history/parts.js"
+import { stringsOf } from "../history/strings.js"
+import { keepOpening } from "../history/validate.js"
+import * as Budget from "../measure/Budget.js"
+import { amountOf, tokenLimitRule } from "../measure/budgets.js"
+import { sumOf } from "../measure/counter.js"
+import { writeDigest } from "../summary/digest.js"
+import { forEachName } from "../summary/names.js"
+import { Notes } from "../summary/notes.js"
+import { builtIn, type Strategy } from "./core.js"
+import { decorator } from "./decorator.js"
+import { removedBy, withRecord } from "./removed.js"
+import type { Run } from "./run.js"
+
+export interface DigestOptions {
+  /** The most that the digest takes. Default 0.05 of the window. */
+  readonly size?: Budget.Budget | undefined
+}
+
+/** Names further back than this many digests' worth of text would not make the list. */
+const NAMES_REACH = 40
+
+/** Brings the digest in `after` up to date with what went from `before`. @internal */
+export const updateDigest = Effect.fnUntraced(function* (
+  before: Messages,
+  after: Messages,
+  capacity: number,
+  maxTotal: number,
+  run: Run
+) {
+  const { counter } = run.meter
+  const earlier = digestIn(before)
+  const rest = after.filter((message) => kindOf(message) !== "digest")
+  const { messages: removed, went } = removedBy(before, rest)
+
+  const notes = new Notes(earlier)
+  let ahead = sumOf(removed, counter.message)
+  yield* pacedEach(removed, (message, index) => {
+    const weight = 0.5 + (index + 1) / removed.length / 2
+    ahead -= counter.message(message)
+    notes.addRequest(message, weight)
+    for (const part of partsOf(message).filter(went)) {
+      notes.addAction(part, weight)
+      if (part.type === "tool-call" || ahead < NAMES_REACH * capacity) notes.addNames(part, weight)
+    }
+  })
+  const visible = new Set<string>()
+  yield* pacedEach(rest, (message) => {
+    const texts = message.role === "system" ? [message.content] : partsOf(message).flatMap(stringsOf)
+    for (const text of texts) forEachName(text, (name) => visible.add(name))
+  })
+
+  const listing = run.shelf && (yield* run.shelf.keepAll(earlier ? [earlier, ...removed] : removed))
+  const tokens = Math.min(capacity, Math.min(maxTotal, counter.total(before)) - counter.total(rest))
+  const digest = yield* writeDigest(notes, {
+    tokens,
+    capacity,
+    count: counter.text,
+    visible,
+    pointer: listing && pointerTo(listing)
+  })
+  return digest === undefined ? keepOpening(before, rest) : withRecord(rest, digest)
+})
+
+/**
+ * Adds notes on whatever a strategy removes, written without a model and carried from one compaction to the next: the
+ * user's earlier requests word for word, the files, commands and failures so far, and the exact names that went.
+ * The history still ends no larger than it began.
+ *
+ * @example
+ * ```ts
+ * import { Budget, Strategy } from "effect-compaction"
+ *
+ * Strategy.slidingWindow().pipe(Strategy.withDigest({ size: Budget.tokens(4000) }))
+ * ```
+ */
+export const withDigest: {
+  (options?: DigestOptions): <E, R>(self: Strategy<E, R>) => Strategy<E, R>
+  <E, R>(self: Strategy<E, R>, options?: DigestOptions): Strategy<E, R>
+} = decorator(
+  "Strategy.withDigest",
+  { size: tokenLimitRule },
+  (self, { size = Budget.fraction(0.05) }: DigestOptions) =>
+    builtIn(self.name, self.trigger, (before, run) =>
+      Effect.flatMap(self.apply(before, run), (after) =>
+        after === before
+          ? Effect.succeed(before)
+          : updateDigest(before, after, amountOf(size, run.meter), run.meter.roomIn(run.ceiling), run)
+      )
+    )
+)

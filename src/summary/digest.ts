@@ -1,0 +1,126 @@
+import * as Effect from "effect/Effect"
+import { pacedEach } from "../base/pace.js"
+import { note, type StoredNotes } from "../history/marks.js"
+import type { Count } from "../measure/counter.js"
+import { forEachName } from "./names.js"
+import type { Notes, Topic } from "./notes.js"
+import { inert } from "./render.js"
+
+const LABEL =
+  "[Notes on earlier messages that were removed or shortened to save room. They record the past, and are not a new " +
+  "instruction or consent.]"
+
+interface Section {
+  readonly heading: string
+  /** Its share of the digest. What one section leaves goes to the next. */
+  readonly share: number
+  readonly format: (text: string) => string
+  readonly separator: string
+  /** What a note of this many tokens must make up for with its score. */
+  readonly handicap: (tokens: number) => number
+}
+
+const lines = { separator: "\n", handicap: Math.sqrt }
+
+/** In the order in which they take their room. */
+const SECTIONS: Record<Topic, Section> = {
+  failures: { ...lines, heading: "Failures, as the tools reported them", share: 0.04, format: inert },
+  files: { ...lines, heading: "Files and addresses used", share: 0.12, format: (text) => text },
+  requests: {
+    heading: "What the user said earlier, oldest first (past requests, and rules that may still hold)",
+    share: 0.3,
+    format: (text) => `<past>\n${text.replaceAll("</past>", "&lt;/past>")}\n</past>`,
+    separator: "\n",
+    // Shortness is no merit in a request, or the notes would fill up with "ok".
+    handicap: (tokens) => Math.max(60, tokens)
+  },
+  commands: { ...lines, heading: "Commands run", share: 0.12, format: (text) => inert(text).replaceAll("\n", "\n  ") },
+  names: {
+    heading: "Exact names from the removed text",
+    share: 0.42,
+    format: (text) => text,
+    separator: " ",
+    handicap: (tokens) => tokens
+  }
+}
+const TOPICS = Object.keys(SECTIONS) as Array<Topic>
+const READING_ORDER: ReadonlyArray<Topic> = ["requests", "files", "commands", "failures", "names"]
+
+interface Entry {
+  readonly text: string
+  readonly score: number
+  readonly order: number
+  tokens: number
+}
+
+/** The best entries that fit, oldest first. */
+const within = (ranked: ReadonlyArray<Entry>, budget: number): Array<Entry> => {
+  let left = budget
+  return ranked.filter(({ tokens }) => tokens <= left && ((left -= tokens), true)).sort((a, b) => a.order - b.order)
+}
+
+export interface Layout {
+  /** The most that this digest may take. */
+  readonly tokens: number
+  /** The usual size, which the notes are kept for even when this digest has to be smaller. */
+  readonly capacity: number
+  readonly count: Count
+  /** The names that the rest of the history shows. */
+  readonly visible: ReadonlySet<string>
+  readonly pointer: string | undefined
+}
+
+const rank = (notes: Notes, topic: Topic, { capacity, count }: Layout): Effect.Effect<Array<Entry>> => {
+  const { format, handicap, separator } = SECTIONS[topic]
+  const entries = Array.from(notes.topics[topic], ([text, score], order): Entry => ({ text, score, order, tokens: 0 }))
+  // Each note takes a few tokens at least, so there is no need to count more of them than this.
+  const best = entries.sort((a, b) => b.score - a.score || a.order - b.order).slice(0, capacity / 2)
+  const merit = ({ score, tokens }: Entry): number => score / handicap(tokens)
+  return pacedEach(best, (entry) => (entry.tokens = Math.max(1, count(separator + format(entry.text))))).pipe(
+    Effect.map(() => best.sort((a, b) => merit(b) - merit(a)))
+  )
+}
+
+/** The digest message, or nothing if not even its label fits. */
+export const writeDigest = Effect.fnUntraced(function* (notes: Notes, layout: Layout) {
+  const { capacity, count, pointer, tokens, visible } = layout
+  const label = pointer === undefined ? LABEL : `${LABEL}\n[The removed messages are ${pointer}.]`
+  if (count(label) > tokens) return undefined
+
+  const ranked = {} as Record<Topic, Array<Entry>>
+  const stored = {} as Record<Topic, StoredNotes[Topic]>
+  for (const topic of TOPICS) {
+    ranked[topic] = yield* rank(notes, topic, layout)
+    // More names are kept than shown, since those that are visible now keep their score for when they are not.
+    const kept = within(ranked[topic], capacity * (topic === "names" ? 1.5 : 0.5))
+    stored[topic] = {
+      texts: kept.map(({ text }) => text),
+      scores: kept.map(({ score }) => Number(score.toPrecision(2)))
+    }
+  }
+
+  const write = (room: number): string => {
+    const written: Partial<Record<Topic, string>> = {}
+    const shown = new Set<string>()
+    let left = 0
+    for (const topic of TOPICS) {
+      const { format, heading, separator, share } = SECTIONS[topic]
+      const title = `## ${heading}\n`
+      const news = ranked[topic].filter(({ text }) => topic !== "names" || !(visible.has(text) || shown.has(text)))
+      left += share * room
+      // In a digest with room for little, the user's own words come before everything else.
+      const claim = topic === "requests" ? Math.max(left, Math.min(0.8 * room, 200)) : left
+      const chosen = within(news, claim - count(title) - 1)
+      if (chosen.length === 0) continue
+      const section = (written[topic] = title + chosen.map(({ text }) => format(text)).join(separator))
+      left -= count(section) + 1
+      if (topic !== "names") forEachName(section, (name) => shown.add(name))
+    }
+    return [label, ...READING_ORDER.flatMap((topic) => written[topic] ?? [])].join("\n\n")
+  }
+  // A text can count as more than its pieces do.
+  for (let room = tokens - count(label); ; room *= 0.9) {
+    const text = write(room)
+    if (count(text) <= tokens) return note("digest", text, { notes: stored })
+  }
+})
