@@ -17,7 +17,7 @@ import { Summarizer } from "../summary/service.js"
 import { sequence } from "./combinators.js"
 import { builtIn, compose, sizeTrigger, type Strategy } from "./core.js"
 import { distill } from "./distill.js"
-import { levelsOf, makeupBy } from "./levels.js"
+import { levelsOf, makeupBy, scaled } from "./levels.js"
 import type { Run } from "./run.js"
 import { slidingWindow } from "./slidingWindow.js"
 import { whenOver } from "./triggers.js"
@@ -63,15 +63,7 @@ const isDue = (options: AutoOptions, messages: Messages, meter: Meter): boolean 
     const makeup = makeupBy(lengthOf)(messages)
     const { overhead } = anchored.anchor
     const perChar = Math.max(1, size - overhead) / Math.max(1, makeup.total)
-    const { first, pinned, recent, request } = makeup
-    const scaled = {
-      ...makeup,
-      first: first * perChar,
-      pinned: pinned * perChar,
-      recent: recent * perChar,
-      request: request * perChar
-    }
-    if (size - overhead <= levelsOf(scaled, budget - overhead).trigger) return false
+    if (size - overhead <= levelsOf(scaled(makeup, perChar), budget - overhead).trigger) return false
   }
   const room = roomOf(options, messages, meter)
   return size > meter.sizeOf(Math.min(room, levelsOf(makeupBy(meter.counter.message)(messages), room).trigger))
@@ -126,8 +118,9 @@ const compact = Effect.fnUntraced(function* (options: AutoOptions, before: Messa
   const max = tokens(CUT_SHARE * (room - levels.fixed) - levels.digest - Math.min(summary, levels.summary))
   let messages = tooLarge ? yield* truncateNewest({ max }).apply(before, run) : before
 
-  // The old digest is replaced, so the new one's room is set aside in its place.
-  const target = levels.target - levels.digest + sizeOf(before, (message) => kindOf(message) === "digest")
+  // Most digests never fill their share, so only some room to grow is set aside.
+  const digest = sizeOf(before, (message) => kindOf(message) === "digest")
+  const target = levels.target - Math.min(levels.digest - digest, levels.digest / 4)
   messages = yield* distill({ target: tokens(meter.sizeOf(target)), preserveFirstUserMessage: keepsFirst }).apply(
     messages,
     run

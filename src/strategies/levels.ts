@@ -1,7 +1,9 @@
 import { memo } from "../base/memo.js"
 import { prefixFold } from "../history/fold.js"
 import { isRequest, kindOf } from "../history/marks.js"
-import type { Message, Messages } from "../history/parts.js"
+import { type Message, type Messages, partsOf } from "../history/parts.js"
+import { isClientCall } from "../history/steps.js"
+import { subjectOf } from "../history/strings.js"
 
 /** What a history is made of, in the units of whatever weighed it. */
 export interface Makeup {
@@ -14,14 +16,30 @@ export interface Makeup {
   readonly requests: number
   /** The other messages, each counting for less the more steps have followed it. */
   readonly recent: number
+  /** The messages that call a tool on a file, likewise but fading slowly. They are large when the agent is writing. */
+  readonly written: number
 }
 
-const FADING = 0.9
+const NOTHING: Makeup = { total: 0, pinned: 0, first: 0, request: 0, requests: 0, recent: 0, written: 0 }
+
+const isAboutFile = (message: Message): boolean =>
+  partsOf(message).some((part) => isClientCall(part) && subjectOf(part))
+
+/** The same makeup in other units. */
+export const scaled = ({ first, pinned, recent, request, requests, total, written }: Makeup, by: number): Makeup => ({
+  total: total * by,
+  pinned: pinned * by,
+  first: first * by,
+  request: request * by,
+  requests,
+  recent: recent * by,
+  written: written * by
+})
 
 export const makeupBy: (weigh: (message: Message) => number) => (messages: Messages) => Makeup = memo((weigh) =>
-  prefixFold<Makeup>({ total: 0, pinned: 0, first: 0, request: 0, requests: 0, recent: 0 }, (sum, message) => {
+  prefixFold<Makeup>(NOTHING, (sum, message) => {
     const weight = weigh(message)
-    let { first, pinned, recent, request, requests } = sum
+    let { first, pinned, recent, request, requests, written } = sum
     if (message.role === "system" || kindOf(message) === "pin") pinned += weight
     else if (isRequest(message)) {
       // Some agents report their tools' output as user messages.
@@ -29,8 +47,12 @@ export const makeupBy: (weigh: (message: Message) => number) => (messages: Messa
       else recent += request
       request = weight
       requests++
-    } else if (message.role !== "user") recent = (message.role === "assistant" ? FADING * recent : recent) + weight
-    return { total: sum.total + weight, pinned, first, request, requests, recent }
+    } else if (message.role === "tool") recent += weight
+    else if (message.role === "assistant") {
+      recent = 0.9 * recent + weight
+      written = 0.99 * written + (isAboutFile(message) ? weight : 0)
+    }
+    return { total: sum.total + weight, pinned, first, request, requests, recent, written }
   })
 )
 
@@ -45,25 +67,27 @@ export interface Levels {
   readonly summary: number
 }
 
-const REFERENCE_ROOM = 60_000
-
 /**
  * A cached token costs a tenth of a new one on every request, and an edit pays for what it keeps all over again. So it
  * is cheapest to compact well before the budget, and far down. Both levels rise while the run is taking in a lot, since
- * what it has just read is what it is about to use. The constants come from replays: see `docs/measuring.md`.
+ * it is about to use what it has just read, and while it is writing files, since it will go back to them. The
+ * constants come from replays: see `docs/measuring.md`.
  */
-export const levelsOf = ({ first, pinned, recent, request }: Makeup, room: number): Levels => {
+export const levelsOf = ({ first, pinned, recent, request, written }: Makeup, room: number): Levels => {
   const keepsFirst = first <= 0.2 * room && pinned + request + first <= 0.6 * room
   const fixed = pinned + request + (keepsFirst ? first : 0)
   const free = Math.max(0, room - fixed)
-  const scale = Math.min(1.15, Math.max(0.75, (free / REFERENCE_ROOM) ** 0.17))
+  // Whoever sets a large budget would rather remember than save, so the shares grow a little with it.
+  const size = Math.min(2, free / 60_000)
+  const base = (0.85 + 0.15 * size) * free
+  const writing = Math.min(1.5, size) * written
   // A run has about as many names and rules whatever its budget, so a small budget gives them a larger share.
-  const digest = Math.floor(Math.min(0.25 * free, 12_000, 6600 * (free / REFERENCE_ROOM) ** 0.6))
+  const digest = Math.floor(Math.min(0.25 * free, 9300 * size ** 0.6))
   return {
     fixed,
     keepsFirst,
-    trigger: fixed + Math.min(0.92 * free, 0.51 * scale * free + 0.9 * recent),
-    target: fixed + Math.min(0.7 * free, Math.max(0.235 * scale * free, 1.25 * digest) + 0.42 * recent),
+    trigger: fixed + Math.min(0.92 * free, 0.48 * base + 0.9 * recent + 0.8 * writing),
+    target: fixed + Math.min(0.7 * free, Math.max(0.2 * base, 0.65 * digest) + 0.38 * recent + 0.9 * writing),
     digest,
     summary: Math.floor(Math.min(0.2 * free, 4000))
   }

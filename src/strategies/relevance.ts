@@ -8,11 +8,12 @@ const HALF_WORTH_AGE = 6
 
 /**
  * How much a part is worth, character for character. An agent reuses its own calls most, then files that it has read,
- * and seldom the output of commands or its own commentary. `aboutFile` says whether a result's call named a file.
+ * and seldom the output of commands or its own commentary. A part about a file stays young while the run keeps
+ * touching that file, which it last did `touched` steps ago.
  */
-export const worthOf = (part: Part, aboutFile: boolean, age: number): number => {
-  const kind = part.type === "tool-call" ? 3 : part.type === "text" ? 0.3 : aboutFile ? 1 : 0.4
-  return kind / (1 + age / HALF_WORTH_AGE)
+export const worthOf = (part: Part, age: number, touched: number | undefined): number => {
+  const kind = part.type === "tool-call" ? 3 : part.type === "text" ? 0.3 : touched === undefined ? 0.4 : 1
+  return kind / (1 + (0.4 * age + 0.6 * (touched ?? age)) / HALF_WORTH_AGE)
 }
 
 /** The worth of the reply that the user's request answers, which may be the plan that they said yes to. */

@@ -26,6 +26,9 @@ interface Candidate extends Valued {
   density: number
 }
 
+/** For each call of a step that is about a file: how many steps ago the run last touched that file. */
+type Touches = ReadonlyMap<string, number>
+
 /** Shorter strings, such as paths and commands, stay whole with their step. They are also what is reused most. */
 const LONG_TEXT = 200
 const SHORT_TEXT_BONUS = 3
@@ -39,6 +42,8 @@ const REACH = 8
 export class Selection {
   private readonly candidates: Array<Candidate> = []
   private readonly passages = new Map<Part, Map<string, Array<Passage>>>()
+  /** How many steps ago each file was last named in a call. */
+  private readonly touched = new Map<string, number>()
   private readonly lines = new Lines()
 
   constructor(
@@ -57,6 +62,7 @@ export class Selection {
       const step = { start: stepStart(messages, end - 1), end, frame: 0 }
       const members = messages.slice(step.start, end)
       const isAssistant = members[0]!.role === "assistant"
+      const touches = this.touchesIn(members, age)
       if (step.start >= tail) {
         for (const text of members.flatMap(partsOf).flatMap(stringsOf)) {
           for (const passage of passagesOf(text, false)) lines.credit(passage.lines, { value: 0 }, 0)
@@ -64,7 +70,7 @@ export class Selection {
       }
       // Other replies go, or two assistant messages would meet where the request between them went.
       else if (isAssistant && (members.at(-1)!.role === "tool" || end === request)) {
-        this.read(step, members, age)
+        this.read(step, members, age, touches)
         reach -= sumOf(members, run.meter.counter.message)
       }
       end = step.start
@@ -106,13 +112,24 @@ export class Selection {
     return Effect.as(pacedEach([...steps], keep), kept)
   }
 
-  private read(step: Step, members: Messages, age: number): void {
+  private touchesIn(members: Messages, age: number): Touches {
+    const touches = new Map<string, number>()
+    for (const call of members.flatMap(partsOf).filter(isClientCall)) {
+      const subject = subjectOf(call)
+      if (subject === undefined) continue
+      if (!this.touched.has(subject)) this.touched.set(subject, age)
+      touches.set(call.id, this.touched.get(subject)!)
+    }
+    return touches
+  }
+
+  private read(step: Step, members: Messages, age: number, touches: Touches): void {
     const parts = members.flatMap(partsOf).filter((part) => part.type !== "reasoning")
-    const aboutFiles = new Set(parts.flatMap((part) => (isClientCall(part) && subjectOf(part) ? [part.id] : [])))
     const candidate = (passage?: Passage): Candidate => ({ step, passage, value: 0, tokens: 0, density: 0 })
     const short = candidate()
     for (const part of parts.reverse()) {
-      const worth = members.length === 1 ? REPLY_WORTH : worthOf(part, "id" in part && aboutFiles.has(part.id), age)
+      const worth =
+        members.length === 1 ? REPLY_WORTH : worthOf(part, age, "id" in part ? touches.get(part.id) : undefined)
       const texts = this.passages.get(part) ?? new Map<string, Array<Passage>>()
       const frame = mapStrings(part, (text) => {
         if (text.length < LONG_TEXT) {

@@ -24,20 +24,20 @@ const lines = { separator: "\n", handicap: Math.sqrt }
 
 /** In the order in which they take their room. */
 const SECTIONS: Record<Topic, Section> = {
-  failures: { ...lines, heading: "Failures, as the tools reported them", share: 0.04, format: inert },
-  files: { ...lines, heading: "Files and addresses used", share: 0.12, format: (text) => text },
+  failures: { ...lines, heading: "Failures, as the tools reported them", share: 0.025, format: inert },
+  files: { ...lines, heading: "Files and addresses used", share: 0.08, format: (text) => text },
   requests: {
     heading: "What the user said earlier, oldest first (past requests, and rules that may still hold)",
-    share: 0.3,
+    share: 0.2,
     format: (text) => `<past>\n${text.replaceAll("</past>", "&lt;/past>")}\n</past>`,
     separator: "\n",
     // Shortness is no merit in a request, or the notes would fill up with "ok".
     handicap: (tokens) => Math.max(60, tokens)
   },
-  commands: { ...lines, heading: "Commands run", share: 0.12, format: (text) => inert(text).replaceAll("\n", "\n  ") },
+  commands: { ...lines, heading: "Commands run", share: 0.08, format: (text) => inert(text).replaceAll("\n", "\n  ") },
   names: {
     heading: "Exact names from the removed text",
-    share: 0.42,
+    share: 0.615,
     format: (text) => text,
     separator: " ",
     handicap: (tokens) => tokens
@@ -92,7 +92,7 @@ export const writeDigest = Effect.fnUntraced(function* (notes: Notes, layout: La
   for (const topic of TOPICS) {
     ranked[topic] = yield* rank(notes, topic, layout)
     // More names are kept than shown, since those that are visible now keep their score for when they are not.
-    const kept = within(ranked[topic], capacity * (topic === "names" ? 1.5 : 0.5))
+    const kept = within(ranked[topic], capacity * (topic === "names" ? 1.2 : 0.4))
     stored[topic] = {
       texts: kept.map(({ text }) => text),
       scores: kept.map(({ score }) => Number(score.toPrecision(2)))

@@ -22,7 +22,7 @@ const AGEING: Record<Topic, (score: number) => number> = {
 /** A name that the agent has itself used is far likelier to be used again than one that it has only been shown. */
 const NAME_WEIGHTS: Partial<Record<Part["type"], number>> = { "tool-call": 6, "tool-result": 1 }
 /** In a text with more names than this, such as a listing, no one of them says much. */
-const CROWD = 60
+const CROWD = 200
 
 const MAX_COMMAND_CHARS = 400
 const MAX_REQUEST_CHARS = 4000
