@@ -137,3 +137,16 @@ it.each([{ maxRequests: 0 }, { maxTotalTokens: 0.5 }, { maxRequest: 1 }])("throw
   expect(() => RunUsage.layer(limits)).toThrow(Object.keys(limits)[0])
   expect(() => Compaction.chat(Strategy.none, { limits })).toThrow(Object.keys(limits)[0])
 })
+
+it("counts a request once when a wrapped chat runs on a decorated model", async () => {
+  const model = TestModel.make()
+  const decorated = Compaction.layer(Strategy.none).pipe(Layer.provide(model.layer))
+  const program = Effect.gen(function* () {
+    const chat = yield* Effect.flatMap(Chat.empty, Compaction.chat(Strategy.none))
+    yield* chat.generateText({ prompt: "Hello." })
+    return [yield* RunUsage.current, yield* chat.usage]
+  })
+  const usages = await run(program, RunUsage.layer(), decorated)
+  const once = { requests: 1, inputTokens: inputOf(model), outputTokens: 1, cachedTokens: 0 }
+  expect(usages).toEqual([once, once])
+})

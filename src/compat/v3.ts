@@ -158,6 +158,8 @@ export const streamDiscreetly = <A, E>(self: Stream.Stream<A, E>): Stream.Stream
     Effect.as(self),
     Stream.unwrapScoped
   )
+export const withoutFiberLogs = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.withUnhandledErrorLogLevel(self, Option.none())
 
 export const encodedUsage = (input: number, output: number): typeof Response.Usage.Encoded => ({
   inputTokens: input,

@@ -113,6 +113,8 @@ export const withoutSecrets = (error: AiError.AiError): AiError.AiError => {
 export const discreetly = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> => self
 export const streamDiscreetly = <A, E>(self: Stream.Stream<A, E>): Stream.Stream<A, E> => self
 
+export const withoutFiberLogs = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> => self
+
 export const encodedUsage = (input: number, output: number): typeof Response.Usage.Encoded => ({
   inputTokens: { total: input, uncached: input, cacheRead: undefined, cacheWrite: undefined },
   outputTokens: { total: output, text: output, reasoning: undefined }

@@ -57,6 +57,9 @@ export const surface = (method: string, error: unknown): AiError.AiError =>
     ? withoutSecrets(error)
     : asAiError(method, typeof error === "object" && error !== null ? (error as Error) : new Error(String(error)))
 
+/** The models that `Compaction.layer` made. They add their requests to the open scopes themselves. */
+export const decorated = new WeakSet<ModelService>()
+
 const valid = makeCheckpoint()
 
 /** One request of a wrapped chat or model, with its compaction and any retries after an overflow. */
@@ -146,7 +149,8 @@ export class Turn {
   }
 
   private get ledgers(): ReadonlyArray<Ledger> {
-    return ledgersOf({ context: this.setup.context, ledger: this.setup.conversation.ledger })
+    const { context, conversation, model } = this.setup
+    return decorated.has(model) ? [conversation.ledger] : ledgersOf({ context, ledger: conversation.ledger })
   }
 
   private get sinks(): ReadonlyArray<Sink> {
@@ -212,9 +216,10 @@ export class Turn {
   }
 
   private start(): Effect.Effect<CallOptions, AiError.AiError> {
-    const { ledgers, messages, meter, setup, toolkit } = this
+    const { messages, meter, setup, toolkit } = this
     const { warnings } = setup.options
-    const warning = (this.warning = warnings && warningFor(messages, meter, ledgers[0]!.usage, warnings))
+    const { usage } = ledgersOf({ context: setup.context, ledger: setup.conversation.ledger })[0]!
+    const warning = (this.warning = warnings && warningFor(messages, meter, usage, warnings))
     this.reply = new Reply()
     return Effect.as(
       Effect.flatMap(this.admit(), () => publish(this.sinks, () => gaugeOf(meter, messages))),

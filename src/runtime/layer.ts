@@ -14,7 +14,7 @@ import { captureContext } from "./context.js"
 import { Memory } from "./Memory.js"
 import { checkLayerOptions, type LayerOptions } from "./options.js"
 import { type Generate, generate, stream, type Untyped } from "./send.js"
-import { type CallOptions, Turn } from "./Turn.js"
+import { type CallOptions, decorated, Turn } from "./Turn.js"
 
 const decorate = Effect.fnUntraced(function* (strategy: Strategy<unknown, unknown>, options: LayerOptions) {
   const model = yield* LanguageModel.LanguageModel
@@ -51,7 +51,9 @@ const decorate = Effect.fnUntraced(function* (strategy: Strategy<unknown, unknow
     generateObject: generateWith("generateObject"),
     streamText
   }
-  return { ...model, ...methods } as unknown as ModelService
+  const service = { ...model, ...methods } as unknown as ModelService
+  decorated.add(service)
+  return service
 })
 
 /**

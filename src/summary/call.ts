@@ -1,8 +1,8 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import * as Option from "effect/Option"
 import type * as Tracer from "effect/Tracer"
+import { withoutFiberLogs } from "#compat"
 import { memo } from "../base/memo.js"
 import { isBlank } from "../base/text.js"
 import type { Reported } from "../compat/types.js"
@@ -24,14 +24,6 @@ export interface Account {
 }
 
 const UNKNOWN: Reported = { input: undefined, output: undefined, cached: undefined }
-
-interface Effect3 {
-  readonly withUnhandledErrorLogLevel?: <Self>(self: Self, level: Option.Option<never>) => Self
-}
-
-/** Effect 3 logs the raw error of a stream's inner fiber at debug level, and a log is also an event of our span. */
-const withoutFiberLogs = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> =>
-  (Effect as unknown as Effect3).withUnhandledErrorLogLevel?.(self, Option.none()) ?? self
 
 const written = ({ text }: Summary): string => (typeof text === "string" ? text : "")
 
