@@ -10,7 +10,7 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import * as Effect from "effect/Effect"
-import { ContextUsage } from "../src/index.js"
+import { Budget, ContextUsage, Strategy } from "../src/index.js"
 import { Eval, Transcript } from "../src/testing.js"
 import * as Tiktoken from "../src/tiktoken.js"
 
@@ -49,26 +49,36 @@ const print = (title: string, runs: Runs): void => {
   console.table(Object.fromEntries(rows))
 }
 
+/** The runs longer than this, in order of name, go alternately to half A and half B. */
+const LONG_RUN = 40_000
+
 const main = Effect.gen(function* () {
   const results = new Map(budgets.map((budget) => [budget, [] as Array<Runs[number]>]))
+  const long: Array<string> = []
   for (const name of readdirSync(folder).sort()) {
     if (!/\.jsonl?$/.test(name)) continue
     const { prompt } = yield* Transcript.parse(readFileSync(join(folder, name), "utf8"))
     const { usedTokens } = yield* ContextUsage.of(prompt)
+    if (usedTokens > LONG_RUN) long.push(name)
     for (const [budget, runs] of results) {
       if (usedTokens <= 1.25 * budget) continue
-      runs.push(...(yield* Eval.compare({ [name]: prompt }, Eval.builtIns({ budget }), { budget })).runs)
+      const lean = Strategy.auto({ budget: Budget.tokens(Math.floor(0.4 * budget)) })
+      const strategies = { ...Eval.builtIns({ budget }), "auto at 0.4": lean }
+      runs.push(...(yield* Eval.compare({ [name]: prompt }, strategies, { budget })).runs)
     }
   }
   for (const [budget, runs] of results) {
     if (runs.length === 0) console.log(`\nBudget ${budget}: no run exceeds 1.25 times the budget`)
     else print(`Budget ${budget}`, runs)
-    const sourceOf = ({ name }: Runs[number]): string => name.split("-")[0]!
-    for (const source of new Set(runs.map(sourceOf))) {
-      print(
-        `Budget ${budget}, ${source}`,
-        runs.filter((run) => sourceOf(run) === source)
-      )
+    const halfOf = (name: string): string => `half ${long.indexOf(name) % 2 === 0 ? "A" : "B"}`
+    const sourceOf = (name: string): string => name.split("-")[0]!
+    for (const groupOf of [halfOf, sourceOf]) {
+      for (const group of new Set(runs.map(({ name }) => groupOf(name)))) {
+        print(
+          `Budget ${budget}, ${group}`,
+          runs.filter(({ name }) => groupOf(name) === group)
+        )
+      }
     }
   }
 })

@@ -58,7 +58,8 @@ export class Selection {
     let age = 0
     let reach = REACH * room
     const readStep = (): boolean => {
-      if (end === 0 || reach <= 0) return false
+      if (reach <= 0) end = end >= request ? request : 0
+      if (end === 0) return false
       const step = { start: stepStart(messages, end - 1), end, frame: 0 }
       const members = messages.slice(step.start, end)
       const isAssistant = members[0]!.role === "assistant"

@@ -108,8 +108,8 @@ export const writeDigest = Effect.fnUntraced(function* (notes: Notes, layout: La
       const title = `## ${heading}\n`
       const news = ranked[topic].filter(({ text }) => topic !== "names" || !(visible.has(text) || shown.has(text)))
       left += share * room
-      // In a digest with room for little, the user's own words come before everything else.
-      const claim = topic === "requests" ? Math.max(left, Math.min(0.8 * room, 200)) : left
+      // In a small digest a share would hold nothing, so sections borrow from the names, and the user's words most.
+      const claim = topic === "names" ? left : Math.max(left, Math.min((topic === "requests" ? 0.6 : 0.1) * room, 200))
       const chosen = within(news, claim - count(title) - 1)
       if (chosen.length === 0) continue
       const section = (written[topic] = title + chosen.map(({ text }) => format(text)).join(separator))
