@@ -1,41 +1,66 @@
 // Builds the one source twice: dist/v3 for Effect 3 and dist/v4 for Effect 4.
-import { execFileSync } from "node:child_process"
-import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { createRequire } from "node:module"
 import { basename, join, posix, sep } from "node:path"
-import { effect4Modules } from "./effect4.js"
+import { effect4Modules, ownModules, rewriteImports, specifiersOf } from "./effect4.js"
 
-const { resolve } = createRequire(import.meta.url)
-const tsc = resolve("typescript/bin/tsc")
+const require = createRequire(import.meta.url)
+const { exports } = require("../package.json")
 
-const build = (major, modules) => {
-  const outDir = `dist/${major}`
-  execFileSync(process.execPath, [tsc, "-p", `scripts/tsconfig.${major}.json`], { stdio: "inherit" })
-  for (const entry of readdirSync(outDir, { recursive: true })) {
-    if (!/\.(js|d\.ts)$/.test(entry)) continue
-    const folder = posix.dirname(entry.replaceAll(sep, "/"))
-    const rewrite = (specifier) => {
-      if (specifier === "#compat") return `./${posix.relative(folder, `compat/${major}.js`)}`
-      const rule = modules.find(([pattern]) => pattern.test(specifier))
-      return rule ? specifier.replace(...rule) : specifier
-    }
-    const file = join(outDir, entry)
-    const code = readFileSync(file, "utf8")
-    writeFileSync(
-      file,
-      code.replace(/(from |import\()"([^"]+)"/g, (_, keyword, specifier) => `${keyword}"${rewrite(specifier)}"`)
-    )
+const filesIn = (folder, pattern) =>
+  readdirSync(folder, { recursive: true })
+    .filter((entry) => pattern.test(entry))
+    .map((entry) => posix.join(folder, entry.replaceAll(sep, "/")))
+
+const build = async (major, modules) => {
+  const args = [require.resolve("typescript/bin/tsc"), "-p", `scripts/tsconfig.${major}.json`]
+  const [status] = await once(spawn(process.execPath, args, { stdio: "inherit" }), "exit")
+  if (status !== 0) throw new Error(`tsc failed for ${major}`)
+  for (const file of filesIn(`dist/${major}`, /\.(js|d\.ts)$/)) {
+    const compat = posix.relative(posix.dirname(file), `dist/${major}/compat/${major}.js`)
+    const rules = [[/^#compat$/, compat.startsWith(".") ? compat : `./${compat}`], ...modules]
+    writeFileSync(file, rewriteImports(readFileSync(file, "utf8"), rules))
   }
 }
 
+/**
+ * With the wrong Effect installed, an import fails before any code can run to explain why. The error does name the
+ * importing file, so each root entry is a file whose path is the explanation, and which imports a module that only
+ * its own major has.
+ */
+const writeRootEntry = (file, major, probe) => {
+  const folder = posix.dirname(file)
+  const index = `export * from "${posix.relative(folder, `dist/${major}/index.js`)}"\n`
+  mkdirSync(folder, { recursive: true })
+  writeFileSync(file, `export {} from "${probe}"\n${index}`)
+  writeFileSync(declarationOf(file), index)
+}
+
+const declarationOf = (file) => posix.normalize(file).replace(/\.js$/, ".d.ts")
+
+const removeUnreachableDeclarations = () => {
+  const entries = Object.values(exports).filter((file) => file.endsWith(".js"))
+  const reached = new Set(entries.map(declarationOf))
+  for (const file of reached) {
+    for (const specifier of specifiersOf(readFileSync(file, "utf8"))) {
+      if (specifier.startsWith(".")) reached.add(declarationOf(posix.join(posix.dirname(file), specifier)))
+    }
+  }
+  for (const file of filesIn("dist", /\.d\.ts$/)) if (!reached.has(file)) rmSync(file)
+}
+
 rmSync("dist", { recursive: true, force: true })
-build("v3", [])
-build("v4", effect4Modules)
+await Promise.all([build("v3", []), build("v4", [...effect4Modules, ownModules])])
+writeRootEntry(exports["."], "v3", "effect/Either")
+writeRootEntry(exports["./v4"], "v4", "effect/Result")
+removeUnreachableDeclarations()
 
 cpSync("scripts/bin.js", "dist/bin.js")
 chmodSync("dist/bin.js", 0o755)
 
 // The HTML report inlines these, so that nobody has to install the chart library.
 for (const file of ["dist/uPlot.iife.min.js", "dist/uPlot.min.css", "LICENSE"]) {
-  cpSync(resolve(`uplot/${file}`), join("dist/uplot", basename(file)))
+  cpSync(require.resolve(`uplot/${file}`), join("dist/uplot", basename(file)))
 }

@@ -1,0 +1,93 @@
+// Installs the package into empty projects as a user would, and uses it there. The git install takes the last commit.
+import assert from "node:assert/strict"
+import { readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { pathToFileURL } from "node:url"
+import ts from "typescript"
+import { ownModules, rewriteImports } from "../effect4.js"
+import { attempt, blocksOf, entriesFor, expectNone, pack, root, run, scratch, typeErrors } from "./tools.js"
+
+const [example] = blocksOf(readFileSync(join(root, "README.md"), "utf8"))
+assert(example, "README.md has no ts block")
+
+const majors = [
+  {
+    major: 3,
+    peers: ["effect@3", "@effect/ai"],
+    optionalPeers: ["js-tiktoken", "@effect/workflow"],
+    code: example.code,
+    wrongEntry: ["effect-compaction/v4", /needs-effect-4/]
+  },
+  {
+    major: 4,
+    peers: ["effect@4"],
+    optionalPeers: ["js-tiktoken"],
+    code: rewriteImports(example.code, [[/^@effect\/ai(\/.+)?$/, "effect/ai$1"], ownModules]),
+    wrongEntry: ["effect-compaction", /needs-effect-3/]
+  }
+]
+
+const transcript = [
+  { role: "user", content: "Read the logs." },
+  ...Array.from({ length: 12 }, (_, step) => {
+    const call = {
+      id: `call_${step}`,
+      type: "function",
+      function: { name: "read", arguments: `{"path":"${step}.log"}` }
+    }
+    return [
+      { role: "assistant", content: null, tool_calls: [call] },
+      { role: "tool", tool_call_id: call.id, content: `Job ${step} finished without errors.\n`.repeat(60) }
+    ]
+  }).flat(),
+  { role: "assistant", content: "Every job finished." }
+]
+
+/** Type-checks a module with our declarations, which `skipLibCheck` would pass over, then compiles and runs it. */
+const checkAndRun = (project, name, code) => {
+  const file = join(project, `${name}.ts`)
+  writeFileSync(file, code)
+  const program = ts.createProgram([file], {
+    strict: true,
+    skipLibCheck: false,
+    module: ts.ModuleKind.NodeNext,
+    target: ts.ScriptTarget.ES2022,
+    types: []
+  })
+  const source = program.getSourceFile(file)
+  expectNone(
+    typeErrors(program, (path) => path === source.fileName || path.includes("node_modules/effect-compaction/"))
+  )
+  program.emit(source)
+  return run(project, process.execPath, `${name}.js`)
+}
+
+const checkCommand = (project) => {
+  writeFileSync(join(project, "run.json"), JSON.stringify(transcript))
+  const args = ["replay", "run.json", "--budget", "3000", "--html", "report.html"]
+  assert.match(run(project, "node_modules/.bin/effect-compaction", ...args), /^\W*auto\b.*\d/m)
+  assert.match(readFileSync(join(project, "report.html"), "utf8"), /uPlot/)
+}
+
+const checkInstall = (source, { code, major, optionalPeers, peers, wrongEntry: [entry, hint] }) => {
+  const project = scratch()
+  writeFileSync(join(project, "package.json"), JSON.stringify({ private: true, type: "module" }))
+  run(project, "npm", "i", ...peers, source)
+  assert.notEqual(checkAndRun(project, "example", code).trim(), "", "The README's example printed nothing")
+  checkCommand(project)
+  assert.match(attempt(project, process.execPath, "-e", `import("${entry}")`).stderr, hint)
+
+  run(project, "npm", "i", ...optionalPeers)
+  const exports = entriesFor(major).map((name, index) => `export * as entry${index} from "${name}"\n`)
+  checkAndRun(project, "entries", exports.join(""))
+}
+
+for (const [kind, source] of Object.entries({ tarball: pack(), git: `git+${pathToFileURL(root.slice(0, -1))}` })) {
+  for (const setup of majors) {
+    const start = performance.now()
+    checkInstall(source, setup)
+    console.log(
+      `The ${kind} install works on Effect ${setup.major} (${Math.round((performance.now() - start) / 1000)} s)`
+    )
+  }
+}
