@@ -8,7 +8,7 @@ import { View } from "./view.js"
 
 const DEFAULT_WINDOW = 12_000
 const FOLDERS = ["src/history", "src/measure", "src/strategies", "src/runtime"]
-const FILES_PER_FOLDER = 10
+const FILES_PER_FOLDER = 15
 const SYSTEM = "You are a code reviewer. Read before you answer."
 
 const inRepository = (path: string): URL => new URL(`../../${path}`, import.meta.url)
