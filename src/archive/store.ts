@@ -12,6 +12,8 @@ import type { Entry, Service } from "./service.js"
 /** The archives of one conversation on one store take turns. Locks are shared out so that their number is bounded. */
 const locksOf = memo((_: KeyValueStore) => Array.from({ length: 256 }, makeLock))
 
+const WARM_MS = 30_000
+
 /** What has been read: the first `batches` batches, of which `newest` is the last. */
 interface Loaded {
   readonly library: Library
@@ -44,12 +46,20 @@ export const makeArchive = Effect.fnUntraced(function* (store: KeyValueStore, co
   })
 
   let cache: WeakRef<Loaded> | undefined
+  let hold: ReturnType<typeof setTimeout> | undefined
+  /** A model's searches come in bursts, and a collection between two of them would cost the whole index. */
+  const keepWarm = (loaded: Loaded): void => {
+    clearTimeout(hold)
+    hold = setTimeout(() => loaded, WARM_MS)
+    hold.unref?.()
+  }
   const load = Effect.gen(function* () {
     let loaded = cache?.deref()
     // Another process may have deleted the conversation since.
     if (loaded === undefined || (loaded.batches > 0 && (yield* read(loaded.batches - 1)) !== loaded.newest)) {
       cache = new WeakRef((loaded = { library: new Library(), batches: 0, newest: undefined }))
     }
+    keepWarm(loaded)
     const { library } = loaded
     for (let batch = yield* read(loaded.batches); batch !== undefined; batch = yield* read(++loaded.batches)) {
       yield* pacedEach(batch.split("\n"), (line) => {
@@ -71,6 +81,7 @@ export const makeArchive = Effect.fnUntraced(function* (store: KeyValueStore, co
   const clear = Effect.gen(function* () {
     for (let batch = yield* countBatches; batch > 0; batch--) yield* store.remove(keyOf(batch - 1))
     cache = undefined
+    clearTimeout(hold)
   })
 
   const query = <A>(f: (library: Library) => Effect.Effect<A>) => exclusively("read", Effect.flatMap(load, f))

@@ -3,14 +3,21 @@ import { pause } from "#compat"
 
 const SLICE_MS = 8
 
+/** Shared by all loops, or a run of short ones would never let go. */
+let deadline = 0
+
+/** Starts the time that work may take before it lets other fibers run. */
+export const startSlice = (): void => void (deadline = Date.now() + SLICE_MS)
+
+const rest = Effect.map(pause, startSlice)
+
+/** Lets other fibers run if the time is up. Put it between passes over a whole history. */
+export const breathe: Effect.Effect<void> = Effect.suspend(() => (Date.now() < deadline ? Effect.void : rest))
+
 /** Calls `step` until it returns false, letting other fibers run every few milliseconds. */
 export const pacedWhile = (step: () => boolean): Effect.Effect<void> =>
   Effect.suspend(() => {
-    const deadline = Date.now() + SLICE_MS
-    // Reading the clock costs more than most steps do.
-    for (let steps = 1; step(); steps++) {
-      if (steps % 8 === 0 && Date.now() >= deadline) return Effect.andThen(pause, pacedWhile(step))
-    }
+    while (step()) if (Date.now() >= deadline) return Effect.flatMap(rest, () => pacedWhile(step))
     return Effect.void
   })
 

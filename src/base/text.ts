@@ -24,6 +24,11 @@ export const textOf = (value: unknown): string => {
   }
 }
 
+const { charCodeAt } = String.prototype
+
+/** For loops over a text. V8 has many kinds of string, and a loop that has met several looks the method up each time. */
+export const codeAt = (text: string, index: number): number => charCodeAt.call(text, index)
+
 export const isBlank = (text: string): boolean => !/\S/.test(text)
 
 /** Whether a cut at `index` would split a surrogate pair. */
@@ -38,6 +43,9 @@ export const tailOf = (text: string, length: number): string => {
   const start = Math.max(0, text.length - length)
   return text.slice(splitsPair(text, start) ? start + 1 : start)
 }
+
+/** A copy to keep. A piece of a longer text is only a view of it, and keeps all of it alive. */
+export const detached = (text: string): string => [text.slice(0, 1), text.slice(1)].join("")
 
 /** Keeps a head and a tail around a marker, unless that would not make the text shorter. */
 export const elide = (text: string, head: number, tail: number, marker: (removed: number) => string): string => {
@@ -56,8 +64,8 @@ export const oneLine = (text: string, length: number): string =>
 export const hashOf = (text: string): string => {
   let low = 0x811c9dc5
   let high = text.length
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i)
+  for (let i = 0, { length } = text; i < length; i++) {
+    const code = codeAt(text, i)
     low = Math.imul(low ^ code, 0x01000193)
     high = Math.imul(high + code, 0x9e3779b1) ^ (high >>> 15)
   }

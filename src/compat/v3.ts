@@ -58,9 +58,12 @@ export const withClock = <A>(self: Effect.Effect<A>, clock: Clock.Clock): Effect
 export const clockAt = (clock: Clock.Clock, nanos: bigint): Clock.Clock =>
   Object.assign(Object.create(clock), { unsafeCurrentTimeNanos: () => nanos })
 
-/** Lets timers and I/O run, which `Effect.yieldNow` does not. Under `runSync` there is nothing to let run. */
+/**
+ * Lets timers and I/O run, which `Effect.yieldNow` does not. Under `runSync` there is nothing to let run. A
+ * `ManagedRuntime` keeps the scheduler of `runSync` for good, but deferred.
+ */
 export const pause: Effect.Effect<void> = Effect.withFiberRuntime((fiber) =>
-  fiber.currentScheduler instanceof Scheduler.SyncScheduler
+  fiber.currentScheduler instanceof Scheduler.SyncScheduler && !fiber.currentScheduler.deferred
     ? Effect.void
     : Effect.async<void>((resume) => void (globalThis.setImmediate ?? setTimeout)(() => resume(Effect.void)))
 )

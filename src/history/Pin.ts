@@ -3,6 +3,7 @@ import type * as Prompt from "@effect/ai/Prompt"
 import { dual } from "effect/Function"
 import * as Options from "../base/options.js"
 import { sameContent } from "./equal.js"
+import { reread } from "./fold.js"
 import { kindOf, note } from "./marks.js"
 import { promptWith } from "./parts.js"
 import { restorePins } from "./restore.js"
@@ -53,7 +54,10 @@ export const reinject: {
   (compacted: Prompt.Prompt, original: Prompt.Prompt): Prompt.Prompt
 } = dual(2, (compacted: Prompt.Prompt, original: Prompt.Prompt) => {
   const pins = original.content.filter(isPinned)
-  const added = compacted.content.filter((each) => isPinned(each) && !pins.some((pin) => sameContent(pin, each)))
+  const known = new Set(pins)
+  const isNew = (each: Prompt.Message): boolean => !known.has(each) && !pins.some((pin) => sameContent(pin, each))
+  const added = compacted.content.filter((each) => isPinned(each) && isNew(each))
+  reread(compacted.content)
   const restored = restorePins(pins, compacted.content)
   return promptWith(
     compacted,

@@ -1,5 +1,5 @@
 import { isRecord, isRequest, kindOf } from "./marks.js"
-import type { Message, Messages } from "./parts.js"
+import { type Message, type Messages, roleOf } from "./parts.js"
 import { stepStart, unseenFrom } from "./steps.js"
 
 /**
@@ -27,8 +27,8 @@ export interface Cut {
  */
 export const newestStep = (messages: Messages): number => {
   let unseen = unseenFrom(messages)
-  while (unseen < messages.length && messages[unseen]!.role !== "tool") unseen++
-  const last = messages.findLastIndex((message) => message.role !== "system" && kindOf(message) === undefined)
+  while (unseen < messages.length && roleOf(messages[unseen]!) !== "tool") unseen++
+  const last = messages.findLastIndex((message) => roleOf(message) !== "system" && kindOf(message) === undefined)
   let start = last + 1
   while (start > 0 && start > Math.min(last, unseen)) start = stepStart(messages, start - 1)
   return start
@@ -46,7 +46,7 @@ export const tailStart = (
 ): number => {
   const weightOf = (from: number, to: number): number => {
     let weight = 0
-    for (let at = from; at < to; at++) if (messages[at]!.role !== "system") weight += weigh(messages[at]!)
+    for (let at = from; at < to; at++) if (roleOf(messages[at]!) !== "system") weight += weigh(messages[at]!)
     return weight
   }
   let start = newestStep(messages)
@@ -63,7 +63,7 @@ export const tailStart = (
 /** The request that began the turn in which `start` falls, or -1 if a turn begins there. */
 export const openerOf = (messages: Messages, start: number): number => {
   let first = start
-  while (first < messages.length && (messages[first]!.role === "system" || kindOf(messages[first]!))) first++
+  while (first < messages.length && (roleOf(messages[first]!) === "system" || kindOf(messages[first]!))) first++
   if (first === messages.length || isRequest(messages[first]!)) return -1
   let at = start - 1
   while (at >= 0 && !isRequest(messages[at]!)) at--
@@ -82,11 +82,12 @@ export const planCut = (messages: Messages, start: number, keep: ReadonlySet<num
     tail: []
   }
   const groupOf = (message: Message, at: number): Array<Message> => {
-    if (isRecord(message)) return cut.records
+    const kind = kindOf(message)
+    if (kind !== undefined && isRecord(message)) return cut.records
     if (at >= start) return cut.tail
-    if (message.role === "system") return cut.system
+    if (roleOf(message) === "system") return cut.system
     // A filler is only there to open the conversation, and may be all that does.
-    if (kindOf(message) === "pin" || kindOf(message) === "filler") return cut.pins
+    if (kind === "pin" || kind === "filler") return cut.pins
     return at === opener || keep.has(at) ? cut.requests : cut.dropped
   }
   messages.forEach((message, at) => groupOf(message, at).push(message))

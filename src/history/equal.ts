@@ -31,12 +31,12 @@ export const sameContent = (a: Message, b: Message): boolean => {
 
 const optionsOf = (message: Message): string => textOf([message.options, partsOf(message).map((part) => part.options)])
 
-export const sameOptions = (a: Message, b: Message): boolean => a === b || optionsOf(a) === optionsOf(b)
+export const sameOptions = (a: Message, b: Message): boolean => Object.is(a, b) || optionsOf(a) === optionsOf(b)
 
 /** How many leading messages two histories share. */
 export const sharedPrefix = (a: Messages, b: Messages, same: (a: Message, b: Message) => boolean): number => {
   const end = Math.min(a.length, b.length)
   let length = 0
-  while (length < end && (a[length] === b[length] || same(a[length]!, b[length]!))) length++
+  while (length < end && (Object.is(a[length], b[length]) || same(a[length]!, b[length]!))) length++
   return length
 }

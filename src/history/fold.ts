@@ -1,38 +1,130 @@
-import type { Message, Messages } from "./parts.js"
+import type * as Effect from "effect/Effect"
+import { pacedWhile } from "../base/pace.js"
+import { type Message, type Messages, roleOf } from "./parts.js"
 
-/** System messages are often shared between conversations or rebuilt for each request. */
-const identityOf = (messages: Messages): Message | undefined =>
-  messages.find((message) => message.role !== "system") ?? messages[0]
+/**
+ * What a conversation looked like when it was last seen. One comparison with it serves every fold.
+ *
+ * It is found by the newest response in it, and moves on with the conversation. The first message would not do:
+ * conversations share it, and a caller who keeps it would keep every later history alive.
+ */
+interface Trail {
+  readonly seen: Array<Message>
+  /** The version at which each message came. It never falls from one message to the next. */
+  readonly since: Array<number>
+  version: number
+  /** The last version at which messages went. */
+  cutAt: number
+  /** The array that it was last compared with. */
+  source: Messages
+}
+
+const byKey = new WeakMap<Message, Trail>()
+const bySource = new WeakMap<Messages, Trail>()
+
+const sharedLength = (seen: Messages, messages: Messages): number => {
+  const end = Math.min(seen.length, messages.length)
+  let at = 0
+  // Unlike `===`, this does not load each message to check that it is an object.
+  while (at < end && Object.is(seen[at], messages[at])) at++
+  return at
+}
+
+/** Takes the trail that any of these messages leads to. */
+const claim = (messages: Messages): Trail | undefined => {
+  for (let at = messages.length - 1; at >= 0; at--) {
+    const trail = byKey.get(messages[at]!)
+    if (trail === undefined) continue
+    byKey.delete(messages[at]!)
+    return trail
+  }
+  return undefined
+}
+
+const follow = (messages: Messages): Trail => {
+  let trail = claim(messages)
+  const shared = trail === undefined ? 0 : sharedLength(trail.seen, messages)
+  // After an edit, another trail that a kept message led to would hold on to what went.
+  if (trail !== undefined && shared < trail.seen.length) {
+    for (let at = shared; at < messages.length; at++) byKey.delete(messages[at]!)
+  }
+  // After a large edit the old trail is left to its own array, which the compaction will ask about again.
+  if (trail === undefined || 2 * shared < trail.seen.length) {
+    trail = { seen: [], since: [], version: 0, cutAt: 0, source: messages }
+  }
+  const { seen, since } = trail
+  const version = ++trail.version
+  if (shared < seen.length) {
+    seen.length = since.length = shared
+    trail.cutAt = version
+  }
+  for (let at = seen.length; at < messages.length; at++) {
+    seen.push(messages[at]!)
+    since.push(version)
+  }
+  trail.source = messages
+  const key = messages.findLast((message) => roleOf(message) === "assistant") ?? messages.at(-1)
+  if (key !== undefined) byKey.set(key, trail)
+  bySource.set(messages, trail)
+  return trail
+}
+
+const trailOf = (messages: Messages): Trail => {
+  const trail = bySource.get(messages)
+  return trail?.source === messages && trail.seen.length === messages.length ? trail : follow(messages)
+}
+
+/** Folds take an array that they know to be unchanged. Call this on one from a caller, who may have edited it in place. */
+export const reread = (messages: Messages): void => void follow(messages)
+
+/** How many of the first `length` messages that a trail had at `version` it still has. */
+const stillThere = ({ since }: Trail, version: number, length: number): number => {
+  let left = Math.min(length, since.length)
+  while (left > 0 && since[left - 1]! > version) left--
+  return left
+}
+
+/** Reading the clock costs more than most steps do. */
+const BATCH = 8
+
+export interface Fold<A> {
+  (messages: Messages, end?: number): A
+  /** Folds a whole history ahead of need, without holding up other fibers. */
+  readonly ahead: (messages: Messages) => Effect.Effect<void>
+}
 
 /**
  * A fold over a history's first `end` messages that resumes where the last call on that conversation agreed with
- * this one, so a growing history pays for `step` once per message. Its memory goes with the conversation's first
- * message.
+ * this one, so a growing history pays for `step` once per message.
  */
-export const prefixFold = <A>(
-  zero: A,
-  step: (sum: A, message: Message, at: number) => A
-): ((messages: Messages, end?: number) => A) => {
-  const trails = new WeakMap<Message, { readonly seen: Array<Message>; readonly sums: Array<A> }>()
-  return (messages, end = messages.length) => {
-    const key = identityOf(messages)
-    if (key === undefined) return zero
-    let trail = trails.get(key)
-    if (trail === undefined) trails.set(key, (trail = { seen: [], sums: [zero] }))
-    const { seen, sums } = trail
-    const known = Math.min(end, seen.length)
-    let at = 0
-    while (at < known && seen[at] === messages[at]) at++
-    if (at < end) {
-      seen.length = at
-      sums.length = at + 1
-      for (; at < end; at++) {
-        sums.push(step(sums[at]!, messages[at]!, at))
-        seen.push(messages[at]!)
-      }
-    }
+export const prefixFold = <A>(zero: A, step: (sum: A, message: Message, at: number) => A): Fold<A> => {
+  const folds = new WeakMap<Trail, { readonly sums: Array<A>; version: number }>()
+  /** The results for each prefix that has been folded. */
+  const sumsOf = (messages: Messages): Array<A> => {
+    const trail = trailOf(messages)
+    let fold = folds.get(trail)
+    if (fold === undefined) folds.set(trail, (fold = { sums: [zero], version: trail.version }))
+    const { sums } = fold
+    if (fold.version < trail.cutAt) sums.length = 1 + stillThere(trail, fold.version, sums.length - 1)
+    fold.version = trail.version
+    return sums
+  }
+  const extend = (sums: Array<A>, messages: Messages, end: number): A => {
+    for (let at = sums.length - 1; at < end; at++) sums.push(step(sums[at]!, messages[at]!, at))
     return sums[end]!
   }
+  const ahead = (messages: Messages): Effect.Effect<void> => {
+    let end = 0
+    return pacedWhile(() => {
+      // Another fiber may have moved the trail during a pause.
+      const sums = sumsOf(messages)
+      end = Math.min(messages.length, Math.max(end, sums.length - 1) + BATCH)
+      extend(sums, messages, end)
+      return end < messages.length
+    })
+  }
+  const fold = (messages: Messages, end = messages.length): A => extend(sumsOf(messages), messages, end)
+  return Object.assign(fold, { ahead })
 }
 
 /**
@@ -43,19 +135,16 @@ export const makeCheckpoint = (): {
   readonly from: (messages: Messages) => number
   readonly pass: (messages: Messages) => void
 } => {
-  const passed = new WeakMap<Message, Messages>()
+  const passed = new WeakMap<Trail, { readonly version: number; readonly length: number }>()
   return {
     from: (messages) => {
-      const key = identityOf(messages)
-      const last = (key && passed.get(key)) ?? []
-      const end = Math.min(last.length, messages.length)
-      let at = 0
-      while (at < end && last[at] === messages[at]) at++
-      return at
+      const trail = trailOf(messages)
+      const last = passed.get(trail)
+      return last === undefined ? 0 : stillThere(trail, last.version, last.length)
     },
     pass: (messages) => {
-      const key = identityOf(messages)
-      if (key !== undefined) passed.set(key, messages.slice())
+      const trail = trailOf(messages)
+      passed.set(trail, { version: trail.version, length: messages.length })
     }
   }
 }

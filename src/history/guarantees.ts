@@ -1,6 +1,7 @@
 import { sameContent, samePart } from "./equal.js"
-import { isRequest, type Kind, kindOf, partMarkOf } from "./marks.js"
-import { type Messages, type Part, partsOf, textOfPart } from "./parts.js"
+import { isRequest, type Kind, partMarkOf } from "./marks.js"
+import { notesIn, systemIn } from "./outline.js"
+import { fieldOf, type Messages, type Part, partsOf, textOfPart } from "./parts.js"
 import { awaitsApproval, pairUp, pendingCalls, unseenFrom } from "./steps.js"
 import { type Violation, violationsOf } from "./validate.js"
 
@@ -26,7 +27,7 @@ const loneProviderParts = (messages: Messages): number => {
   const balance = new Map<string, number>()
   for (const message of messages) {
     for (const part of partsOf(message)) {
-      if (!("providerExecuted" in part && part.providerExecuted)) continue
+      if (!("providerExecuted" in part && fieldOf(part, "providerExecuted"))) continue
       balance.set(part.id, (balance.get(part.id) ?? 0) + (part.type === "tool-call" ? 1 : -1))
     }
   }
@@ -38,10 +39,8 @@ const providerPairsWhole: Guarantee = (before, after) => {
   return lone > 0 && lone > loneProviderParts(before) ? "it split a provider-executed call from its result" : undefined
 }
 
-const noNewSystem: Guarantee = (before, after) => {
-  const count = (messages: Messages): number => messages.filter((message) => message.role === "system").length
-  return count(after) > count(before) ? "it wrote a system message" : undefined
-}
+const noNewSystem: Guarantee = (before, after) =>
+  systemIn(after).length > systemIn(before).length ? "it wrote a system message" : undefined
 
 /** Approved calls with no result, which Effect 4 would run again, and answers to no request for approval. */
 const loneApprovals = (messages: Messages): number => {
@@ -67,12 +66,26 @@ const approvalsWhole: Guarantee = (before, after) => {
 /** Users repeat themselves, so an earlier request that reads the same stands in only if no other follows it. */
 const requestKept: Guarantee = (before, after) => {
   const request = before.findLast(isRequest)
-  if (request === undefined) return undefined
+  if (request === undefined || after.findLast(isRequest) === request) return undefined
   const earlier = new Set(before)
   const newest = after.findLast(
     (message) => isRequest(message) && (earlier.has(message) || sameContent(message, request))
   )
   return newest && sameContent(newest, request) ? undefined : "it removed or changed the current request"
+}
+
+/** Whether each of `parts` has a stand-in among `others`. A stand-in has the same id, so only those are compared. */
+const allStandIn = (
+  parts: ReadonlyArray<Part>,
+  others: ReadonlyArray<Part>,
+  standsIn: (other: Part, part: Part) => boolean
+): boolean => {
+  const idOf = (part: Part): unknown => "name" in part && part.id
+  const byId = new Map<unknown, Array<Part>>()
+  for (const other of others) if (!byId.get(idOf(other))?.push(other)) byId.set(idOf(other), [other])
+  return parts.every(
+    (part, index) => others[index] === part || byId.get(idOf(part))?.some((other) => standsIn(other, part))
+  )
 }
 
 const unseenResults = (messages: Messages): ReadonlyArray<Part> =>
@@ -83,14 +96,14 @@ const unseenKept: Guarantee = (before, after) => {
   // Only the library writes this mark on a result, when the newest step cannot fit.
   const isCutOf = (cut: Part, part: Part): boolean =>
     partMarkOf(cut).edit === "cut" && cut.type === "tool-result" && part.type === "tool-result" && cut.id === part.id
-  const survives = (part: Part, index: number): boolean =>
-    kept[index] === part || kept.some((other) => samePart(other, part) || isCutOf(other, part))
-  return unseenResults(before).every(survives) ? undefined : "it removed a result that the model has not seen"
+  return allStandIn(unseenResults(before), kept, (other, part) => samePart(other, part) || isCutOf(other, part))
+    ? undefined
+    : "it removed a result that the model has not seen"
 }
 
 const pendingKept: Guarantee = (before, after) => {
-  const kept = pendingCalls(after)
-  return pendingCalls(before).every(({ part }) => kept.some((call) => samePart(call.part, part)))
+  const waiting = (messages: Messages) => pendingCalls(messages).map(({ part }) => part)
+  return allStandIn(waiting(before), waiting(after), samePart)
     ? undefined
     : "a call that waits for its result no longer ends the history"
 }
@@ -104,14 +117,12 @@ const lastRoleKept: Guarantee = (before, after) => {
 const SINGLE: ReadonlyArray<Kind> = ["summary", "digest", "receipt"]
 
 const noPileUp: Guarantee = (before, after) => {
-  const notesOf = (messages: Messages) => messages.filter((message) => kindOf(message) !== undefined)
-  const count = (notes: Messages, kind: Kind): number => notes.filter((message) => kindOf(message) === kind).length
-  const notes = notesOf(after)
-  const piled = SINGLE.find((kind) => count(notes, kind) > 1 && count(notes, kind) > count(notesOf(before), kind))
+  const piled = SINGLE.find((kind) => notesIn(after, kind).length > Math.max(1, notesIn(before, kind).length))
   return piled && `it left more than one ${piled}`
 }
 
-const GUARANTEES = [
+/** What an edit is held to, once system messages and pins are back. */
+export const GUARANTEES: ReadonlyArray<Guarantee> = [
   noNewViolation,
   providerPairsWhole,
   approvalsWhole,
@@ -122,15 +133,6 @@ const GUARANTEES = [
   lastRoleKept,
   noPileUp
 ]
-
-/** The first guarantee that an edit broke, once system messages and pins are back. */
-export const brokenGuarantee: Guarantee = (before, after) => {
-  for (const guarantee of GUARANTEES) {
-    const broken = guarantee(before, after)
-    if (broken !== undefined) return broken
-  }
-  return undefined
-}
 
 const isIllFormed = (part: Part): boolean => {
   const text = textOfPart(part)

@@ -1,27 +1,28 @@
 import * as Schema from "effect/Schema"
-import { type Message, type Messages, type Part, userText } from "./parts.js"
+import { fieldOf, type Message, type Messages, type Part, roleOf, userText, withFields } from "./parts.js"
 
 /** The key in `options` under which messages and parts carry this library's state. Providers ignore it. */
 export const MARK_KEY = "effect-compaction"
 const VERSION = 1
 
-const Fingerprint = Schema.Struct({ hash: Schema.String, tokens: Schema.Finite })
-export type Fingerprint = typeof Fingerprint.Type
+export interface Fingerprint {
+  readonly hash: string
+  readonly tokens: number
+}
 
-const Anchor = Schema.Struct({
+export interface Anchor {
   /** What the provider reported for the response, cache reads and writes included. */
-  input: Schema.Finite,
-  output: Schema.Finite,
+  readonly input: number
+  readonly output: number
   /** The length of the history up to and including the response. An edit changes it. */
-  chars: Schema.Finite,
+  readonly chars: number
   /** The part of `input` that the history does not account for, such as tool definitions. */
-  overhead: Schema.Finite,
-  system: Fingerprint,
-  tools: Schema.optional(Fingerprint),
+  readonly overhead: number
+  readonly system: Fingerprint
+  readonly tools?: Fingerprint | undefined
   /** Decayed sums from which the provider's tokens per estimated token are learnt. */
-  fit: Schema.Array(Schema.Finite)
-})
-export type Anchor = typeof Anchor.Type
+  readonly fit: ReadonlyArray<number>
+}
 
 const Receipt = Schema.Struct({
   strategy: Schema.String,
@@ -76,13 +77,15 @@ export interface PartMark {
 
 const NO_MARK = {}
 
-export const markOf = (message: Message): Mark => (message.options?.[MARK_KEY] as Mark | undefined) ?? NO_MARK
-export const partMarkOf = (part: Part): PartMark => (part.options?.[MARK_KEY] as PartMark | undefined) ?? NO_MARK
+export const markOf = (message: Message): Mark =>
+  (fieldOf(message, "options")?.[MARK_KEY] as Mark | undefined) ?? NO_MARK
+export const partMarkOf = (part: Part): PartMark =>
+  (fieldOf(part, "options")?.[MARK_KEY] as PartMark | undefined) ?? NO_MARK
 
 /** Adds fields to a mark. `undefined` removes a field, and a mark with no field left is removed. */
 const marked = <A extends Message | Part>(self: A, fields: object): A => {
-  const { [MARK_KEY]: old, ...options } = self.options ?? {}
-  const merged: Record<string, unknown> = { ...(old as object | undefined), ...fields }
+  const { [MARK_KEY]: old, ...options }: Record<string, unknown> = fieldOf(self, "options") ?? {}
+  const merged = (old === undefined ? fields : { ...old, ...fields }) as Record<string, unknown>
   const mark: Record<string, unknown> = { v: VERSION }
   let empty = true
   for (const key in merged) {
@@ -90,7 +93,8 @@ const marked = <A extends Message | Part>(self: A, fields: object): A => {
     mark[key] = merged[key]
     empty = false
   }
-  return { ...self, options: empty ? options : { ...options, [MARK_KEY]: mark } }
+  if (!empty) options[MARK_KEY] = mark
+  return withFields(self, { options })
 }
 
 export const withMark: <M extends Message>(message: M, fields: Mark) => M = marked
@@ -101,10 +105,10 @@ export const note = (kind: Kind, text: string, fields?: Mark): Extract<Message, 
   withMark(userText(text), { ...fields, kind })
 
 export const kindOf = (message: Message): Kind | undefined =>
-  message.role === "user" ? markOf(message).kind : undefined
+  roleOf(message) === "user" ? markOf(message).kind : undefined
 
 /** Whether a user sent this message as a request. */
-export const isRequest = (message: Message): boolean => message.role === "user" && kindOf(message) === undefined
+export const isRequest = (message: Message): boolean => roleOf(message) === "user" && kindOf(message) === undefined
 
 /** Whether this message stands in for removed history. */
 export const isRecord = (message: Message): boolean => {
@@ -119,13 +123,23 @@ export const digestIn = (messages: Messages): Message | undefined =>
   messages.find((message) => kindOf(message) === "digest")
 
 const isNotes = Schema.is(StoredNotes)
-const isAnchor = Schema.is(Anchor)
 const isReceipt = Schema.is(Receipt)
+
+const isFingerprint = (value: Fingerprint | undefined): boolean =>
+  typeof value?.hash === "string" && Number.isFinite(value.tokens)
+
+/** Every request checks an anchor several times, and a schema would take longer than the rest of an idle turn. */
+const isAnchor = ({ chars, fit, input, output, overhead, system, tools }: Anchor): boolean =>
+  [input, output, chars, overhead].every(Number.isFinite) &&
+  isFingerprint(system) &&
+  (tools === undefined || isFingerprint(tools)) &&
+  Array.isArray(fit) &&
+  fit.every(Number.isFinite)
 
 /** A stored mark may have been damaged, and a damaged one counts as none. */
 export const anchorOf = (message: Message): Anchor | undefined => {
   const { anchor } = markOf(message)
-  return anchor !== undefined && isAnchor(anchor) ? anchor : undefined
+  return anchor && isAnchor(anchor) ? anchor : undefined
 }
 
 export const receiptOf = (message: Message): Receipt | undefined => {

@@ -1,5 +1,6 @@
 import { sameContent, sameOptions } from "./equal.js"
 import { isRecord, kindOf, summaryIn } from "./marks.js"
+import { notesIn, systemIn } from "./outline.js"
 import { editMessages, type Message, type Messages, partsOf, textOfPart } from "./parts.js"
 
 const isSystem = (message: Message): boolean => message.role === "system"
@@ -24,8 +25,8 @@ const holds = (all: Messages, wanted: Messages): boolean =>
  * some providers one in mid-history replaces the real system prompt. Only those that ended the history end it again.
  */
 export const restoreSystem = (original: Messages, edited: Messages): Messages => {
-  const system = original.filter(isSystem)
-  if (holds(edited.filter(isSystem), system) && after(edited, isSystem) >= after(original, isSystem)) return edited
+  const system = systemIn(original)
+  if (holds(systemIn(edited), system) && after(edited, isSystem) >= after(original, isSystem)) return edited
   const last = original.findLastIndex((message) => !isSystem(message))
   const trailing = last < 0 ? 0 : original.length - 1 - last
   const rest = edited.filter((message) => !isSystem(message))
@@ -55,8 +56,8 @@ export const restoreIdentity = (original: Messages, edited: Messages): Messages 
 
 /** Puts back pins that were removed or changed, in order. Pins that end the history in order stay where they are. */
 export const restorePins = (original: Messages, edited: Messages): Messages => {
-  const pins = original.filter(isPin)
-  if (pins.length === 0 || holds(edited.filter(isPin), pins)) return edited
+  const pins = notesIn(original, "pin")
+  if (pins.length === 0 || holds(notesIn(edited, "pin"), pins)) return edited
   let missing = pins.length
   const rest: Array<Message> = []
   for (const message of edited.toReversed()) {

@@ -1,9 +1,11 @@
 import type * as Prompt from "@effect/ai/Prompt"
-import { type Messages, type Part, partsOf, type Placed } from "./parts.js"
+import { memo } from "../base/memo.js"
+import { OpenCalls } from "./OpenCalls.js"
+import { fieldOf, hasType, type Message, type Messages, type Part, partsOf, type Placed, roleOf } from "./parts.js"
 
 /** A call that the caller, not the provider, answers. */
 export const isClientCall = (part: Part): part is Prompt.ToolCallPart =>
-  part.type === "tool-call" && !part.providerExecuted
+  hasType(part, "tool-call") && !fieldOf(part, "providerExecuted")
 
 /** The message that made a provider's own call, whose result is in message `at`. It may be several rounds back. */
 const callerOf = (messages: Messages, at: number, id: string): number => {
@@ -22,12 +24,12 @@ const callerOf = (messages: Messages, at: number, id: string): number => {
 export const stepStart = (messages: Messages, at: number): number => {
   let start = at
   for (let next = at; next > 0 && next >= start; next--) {
-    const [previous, message] = [messages[next - 1]!, messages[next]!]
-    if (message.role === "tool" && (previous.role === "assistant" || previous.role === "tool")) {
-      start = Math.min(start, next - 1)
-    }
+    const message = messages[next]!
+    const isTool = roleOf(message) === "tool"
+    const previous = isTool && roleOf(messages[next - 1]!)
+    if (previous === "assistant" || previous === "tool") start = Math.min(start, next - 1)
     for (const part of partsOf(message)) {
-      if (part.type !== "tool-result" || (message.role === "tool" && !part.providerExecuted)) continue
+      if (!hasType(part, "tool-result") || (isTool && !fieldOf(part, "providerExecuted"))) continue
       start = Math.min(start, callerOf(messages, next, part.id))
     }
   }
@@ -36,7 +38,7 @@ export const stepStart = (messages: Messages, at: number): number => {
 
 /** The model has not seen the messages from this index on. */
 export const unseenFrom = (messages: Messages): number =>
-  messages.findLastIndex((message) => message.role === "assistant") + 1
+  messages.findLastIndex((message) => roleOf(message) === "assistant") + 1
 
 export interface Pair {
   readonly call: Placed<Prompt.ToolCallPart>
@@ -54,29 +56,24 @@ export interface Pairing {
 /** Matches the caller's calls with their results, from the step that starts at `from`. Ids repeat, so by position too. */
 export const pairUp = (messages: Messages, from = 0): Pairing => {
   const pairing: Pairing = { pairs: [], unanswered: [], orphans: [] }
-  let open: Array<Placed<Prompt.ToolCallPart>> = []
-  const close = (): void => {
-    if (open.length === 0) return
-    for (const call of open) pairing.unanswered.push(call)
-    open = []
-  }
+  const open = new OpenCalls()
   for (let at = from; at < messages.length; at++) {
     const message = messages[at]!
-    if (message.role !== "tool") close()
-    if (message.role === "user") continue
+    const role = roleOf(message)
+    if (role !== "tool") open.closeInto(pairing.unanswered)
+    if (role === "user") continue
     const parts = partsOf(message)
     for (let index = 0; index < parts.length; index++) {
       const part = parts[index]!
-      if (isClientCall(part)) open.push({ at, index, part })
-      else if (part.type === "tool-result" && message.role === "tool") {
-        const match = open.findIndex((call) => call.part.id === part.id)
+      if (role === "tool" && hasType(part, "tool-result")) {
+        const call = open.take(fieldOf(part, "id"))
         const result = { at, index, part }
-        if (match >= 0) pairing.pairs.push({ call: match === 0 ? open.shift()! : open.splice(match, 1)[0]!, result })
+        if (call !== undefined) pairing.pairs.push({ call, result })
         else if (!part.providerExecuted) pairing.orphans.push(result)
-      }
+      } else if (isClientCall(part)) open.add({ at, index, part })
     }
   }
-  close()
+  open.closeInto(pairing.unanswered)
   return pairing
 }
 
@@ -84,6 +81,11 @@ export const pairUp = (messages: Messages, from = 0): Pairing => {
 export const pendingCalls = (messages: Messages): Pairing["unanswered"] =>
   messages.length === 0 ? [] : pairUp(messages, stepStart(messages, messages.length - 1)).unanswered
 
+const askedAbout = memo(
+  (message: Message) =>
+    new Set<unknown>(partsOf(message).flatMap((part) => ("toolCallId" in part ? [part.toolCallId] : [])))
+)
+
 /** On Effect 4 a call may wait for the user's approval, and `LanguageModel` runs it on the next request. */
 export const awaitsApproval = (messages: Messages, { at, part }: Placed<Prompt.ToolCallPart>): boolean =>
-  partsOf(messages[at]!).some((other) => "toolCallId" in other && other.toolCallId === part.id)
+  askedAbout(messages[at]!).has(part.id)

@@ -1,4 +1,4 @@
-import { modelOutputOf, type Part, textOfPart } from "./parts.js"
+import { fieldOf, hasType, modelOutputOf, type Part, textOfPart, withFields } from "./parts.js"
 
 const MAX_DEPTH = 6
 
@@ -25,13 +25,15 @@ const mapValue = (value: unknown, f: (text: string) => string, path: Array<unkno
  */
 export const mapStrings = (part: Part, f: (text: string) => string): Part => {
   const mapField = (field: "text" | "params" | "result"): Part => {
-    const value = (part as unknown as Record<string, unknown>)[field]
+    const value = fieldOf(part as unknown as Record<string, unknown>, field)
     const mapped = mapValue(value, f, [])
-    return Object.is(mapped, value) ? part : { ...part, [field]: mapped }
+    return Object.is(mapped, value) ? part : withFields(part, { [field]: mapped })
   }
-  if (part.type === "text") return mapField("text")
-  if (part.type === "tool-call" && !part.providerExecuted) return mapField("params")
-  return part.type === "tool-result" && !part.providerExecuted && !modelOutputOf(part) ? mapField("result") : part
+  if (hasType(part, "text")) return mapField("text")
+  if (hasType(part, "tool-call") && !fieldOf(part, "providerExecuted")) return mapField("params")
+  return hasType(part, "tool-result") && !fieldOf(part, "providerExecuted") && !modelOutputOf(part)
+    ? mapField("result")
+    : part
 }
 
 /** The strings in a part, without JSON's escapes where the part's shape allows. */
@@ -45,4 +47,4 @@ const PATH = /^(?:(?:[^\s"'`|;&<>*\\]*\/|[A-Za-z]:\\)[^\s"'`|;&<>]*|[\w.-]+\.[A-
 
 /** The file or address that a call is about, going by the look of its arguments. */
 export const subjectOf = (call: Part): string | undefined =>
-  stringsOf(call).find((text) => text.length <= 400 && PATH.test(text))
+  stringsOf(call).find((text) => text.length <= 400 && PATH.test(text) && /\p{L}/u.test(text))

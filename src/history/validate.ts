@@ -1,7 +1,7 @@
 import * as Prompt from "@effect/ai/Prompt"
 import { isBlank } from "../base/text.js"
 import { note } from "./marks.js"
-import { filterParts, type Message, type Messages, type Part, type Placed } from "./parts.js"
+import { fieldOf, filterParts, hasType, type Message, type Messages, type Part, partsOf, type Placed } from "./parts.js"
 import { awaitsApproval, pairUp } from "./steps.js"
 
 /** One way in which a history breaks a rule that some provider enforces. */
@@ -13,7 +13,7 @@ export interface Violation {
   readonly message: string
 }
 
-const isBlankText = (part: Part): boolean => part.type === "text" && isBlank(part.text)
+const isBlankText = (part: Part): boolean => hasType(part, "text") && isBlank(fieldOf(part, "text"))
 
 const openingOf = (messages: Messages): number => messages.findIndex((message) => message.role !== "system")
 
@@ -29,9 +29,9 @@ export const violationsOf = (messages: Messages, from = 0): Array<Violation> => 
   }
   for (let at = from; at < messages.length; at++) {
     const message = messages[at]!
-    if (message.role === "system") continue
-    if (message.content.length === 0) add("empty-message", at, "has no content")
-    for (const part of message.content) if (isBlankText(part)) add("blank-text", at, "has a blank text part")
+    const parts = partsOf(message)
+    if (parts.length === 0 && message.role !== "system") add("empty-message", at, "has no content")
+    for (const part of parts) if (isBlankText(part)) add("blank-text", at, "has a blank text part")
   }
   const { orphans, unanswered } = pairUp(messages, from)
   for (const call of unanswered) {
@@ -52,7 +52,7 @@ export const mendSteps = (messages: Messages): Messages => {
   const { orphans, unanswered } = pairUp(messages)
   const strays = new Set(orphans.map(({ at, index }) => `${at}:${index}`))
   const late = new Map<string, Array<Placed<Prompt.ToolResultPart>>>()
-  for (const orphan of orphans) late.set(orphan.part.id, [...(late.get(orphan.part.id) ?? []), orphan])
+  for (const orphan of orphans) if (!late.get(orphan.part.id)?.push(orphan)) late.set(orphan.part.id, [orphan])
 
   const owed = new Map<number, Array<Prompt.ToolResultPart>>()
   for (const call of unanswered.reverse()) {
@@ -61,7 +61,7 @@ export const mendSteps = (messages: Messages): Messages => {
     // An approved call whose result is dropped would run again.
     if (!cameLate && awaitsApproval(messages, call)) continue
     const result = cameLate ? candidates!.pop()!.part : failedResult(call.part)
-    owed.set(call.at, [result, ...(owed.get(call.at) ?? [])])
+    if (!owed.get(call.at)?.push(result)) owed.set(call.at, [result])
   }
 
   const mended: Array<Message> = []
@@ -72,7 +72,7 @@ export const mendSteps = (messages: Messages): Messages => {
   messages.forEach((message, at) => {
     if (message.role !== "tool") {
       settle()
-      due = owed.get(at)
+      due = owed.get(at)?.reverse()
     }
     const kept = filterParts(message, (part, index) => !isBlankText(part) && !strays.has(`${at}:${index}`))
     if (kept !== undefined && (kept.role === "system" || kept.content.length > 0)) mended.push(kept)

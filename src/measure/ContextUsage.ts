@@ -1,6 +1,8 @@
 /** How full the context window is. */
 import type * as Prompt from "@effect/ai/Prompt"
 import * as Effect from "effect/Effect"
+import { startSlice } from "../base/pace.js"
+import { reread } from "../history/fold.js"
 import type { Messages } from "../history/parts.js"
 import { definitionsOf, type HasTools } from "../providers/tools.js"
 import { Meter } from "./meter.js"
@@ -37,6 +39,8 @@ export const of = (
   options?: { readonly toolkit?: HasTools | undefined }
 ): Effect.Effect<ContextUsage> =>
   Effect.flatMap(Effect.context<never>(), (context) => {
+    reread(prompt.content)
     const meter = new Meter(context, prompt.content, { tools: options?.toolkit && definitionsOf(options) })
+    startSlice()
     return Effect.map(meter.countAhead(false), () => read(meter, prompt.content))
   })

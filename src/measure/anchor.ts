@@ -1,5 +1,5 @@
 import { type Anchor, anchorOf, type Fingerprint, markOf, withMark } from "../history/marks.js"
-import { charsOf, charsOfMessage, outlineOf, systemHashOf } from "../history/outline.js"
+import { charsOf, charsOfMessage, outlineOf, systemHashOf, systemIn } from "../history/outline.js"
 import { type Messages, partsOf } from "../history/parts.js"
 import { boundaryOf } from "../providers/boundary.js"
 import { sameModel } from "../providers/models.js"
@@ -45,11 +45,11 @@ export const withoutLowAnchor = (messages: Messages, from: number): Messages => 
 
 /** Whether the system prompt and the tools, which thinking signatures cover, are those of the newest response. */
 const signaturesHold = (messages: Messages, tools: ReadonlyArray<Definition> | undefined): boolean => {
-  const { anchorAt, system } = outlineOf(messages)
+  const { anchorAt } = outlineOf(messages)
   const anchor = anchorAt < 0 ? undefined : anchorOf(messages[anchorAt]!)
   if (anchor === undefined) return true
   const sameTools = !tools || !anchor.tools || anchor.tools.hash === hashOfDefinitions(tools)
-  return sameTools && anchor.system.hash === systemHashOf(system)
+  return sameTools && anchor.system.hash === systemHashOf(systemIn(messages))
 }
 
 /** Removes signed thinking if the system prompt or the tools have changed under it. Otherwise returns the same array. */
@@ -57,7 +57,7 @@ export const withoutStaleThinking = (messages: Messages, tools: ReadonlyArray<De
   signaturesHold(messages, tools) ? messages : withoutThinking(messages)
 
 const systemFingerprint = (messages: Messages): Fingerprint => {
-  const { system } = outlineOf(messages)
+  const system = systemIn(messages)
   return { hash: systemHashOf(system), tokens: sumOf(system, estimator.message) }
 }
 
@@ -87,24 +87,21 @@ const makeAnchor = (
   const input = Math.max(1, usage.input - sumOf(unstored, estimator.message))
   const system = systemFingerprint(sent)
   const tools = definitions && toolsFingerprint(definitions)
-  const base = {
+  const chars = charsOf(sent) + charsOfMessage(reply)
+  const anchorWith = (overhead: number, fit: Anchor["fit"]): Anchor => ({
     input,
     output: usage.output,
-    chars: charsOf(sent) + charsOfMessage(reply),
+    chars,
     system,
-    ...(tools && { tools })
-  }
-  if (previous === undefined) {
-    return { ...base, overhead: Math.max(0, input - estimator.total(sent)), fit: NOTHING_LEARNT }
-  }
+    ...(tools && { tools }),
+    overhead: Math.max(0, overhead),
+    fit
+  })
+  if (previous === undefined) return anchorWith(input - estimator.total(sent), NOTHING_LEARNT)
   const { anchor, at, intact } = previous
   const moreTools = tools && anchor.tools ? tools.tokens - anchor.tools.tokens : 0
   const comparable = intact && system.hash === anchor.system.hash && tools?.hash === anchor.tools?.hash
-  return {
-    ...base,
-    overhead: Math.max(0, anchor.overhead + moreTools),
-    fit: comparable ? learn(anchor, sent.slice(at + 1), input) : anchor.fit
-  }
+  return anchorWith(anchor.overhead + moreTools, comparable ? learn(anchor, sent.slice(at + 1), input) : anchor.fit)
 }
 
 /** A response as history, marked with who wrote it and with the size that the provider reported. */
@@ -122,7 +119,12 @@ export const anchoredReply = (sent: Messages, parts: ResponseParts, request: Ans
     const before = at === 0 ? sent : sent.concat(all.slice(0, at))
     const anchor =
       input && describesContext
-        ? makeAnchor(before, reply, { input, output }, { ...request, model, provider })
+        ? makeAnchor(
+            before,
+            reply,
+            { input, output },
+            { model, provider, tools: request.tools, unstored: request.unstored }
+          )
         : undefined
     return withMark(reply, { anchor, limits: request.limits, model, provider })
   })

@@ -1,6 +1,6 @@
 import * as Options from "../base/options.js"
 import { tailStart } from "../history/cut.js"
-import { outlineOf } from "../history/outline.js"
+import { systemIn } from "../history/outline.js"
 import type { Message, Messages } from "../history/parts.js"
 import { visible } from "../providers/boundary.js"
 import type { Budget } from "./Budget.js"
@@ -27,7 +27,7 @@ export const exceeds = (messages: Messages, budget: Budget, meter: Meter): boole
     ? meter.size(messages)
     : budget.unit === "bytes"
       ? bytesOf(visible(messages, meter.window.provider))
-      : visible(messages, meter.window.provider).length - outlineOf(messages).system.length
+      : visible(messages, meter.window.provider).length - systemIn(messages).length
   return size > amountOf(budget, meter)
 }
 

@@ -1,8 +1,18 @@
 import { memo } from "../base/memo.js"
 import { boundaryAt, textOf } from "../base/text.js"
-import { prefixFold } from "../history/fold.js"
+import { type Fold, prefixFold } from "../history/fold.js"
 import { anchorOf } from "../history/marks.js"
-import { type Message, type Messages, modelOutputOf, type Part, textOfPart } from "../history/parts.js"
+import {
+  fieldOf,
+  hasType,
+  type Message,
+  type Messages,
+  modelOutputOf,
+  type Part,
+  partsOf,
+  roleOf,
+  textOfPart
+} from "../history/parts.js"
 import { fileBytes, fileTokens } from "../providers/files.js"
 import { nativeBlockOf } from "../providers/native.js"
 import { isOpaqueReasoning } from "../providers/reasoning.js"
@@ -18,8 +28,7 @@ export interface Counter {
   readonly message: (message: Message) => number
   readonly definitions: (definitions: ReadonlyArray<Definition>) => number
   /** The first `end` messages, system messages included. */
-  readonly total: (messages: Messages, end?: number) => number
-  readonly hasCounted: (message: Message) => boolean
+  readonly total: Fold<number>
 }
 
 /** Nothing says how a provider renders a part that we do not know, so err high. */
@@ -42,31 +51,25 @@ export const counterOf: (count: Count) => Counter = memo((text: Count): Counter 
     }
 
   const part: Counter["part"] = cached((self: Part) => {
-    switch (self.type) {
-      case "text":
-        return text(self.text)
-      case "reasoning":
-        return text(nativeBlockOf(self)?.text ?? self.text)
-      case "file":
-        return fileTokens(self, text)
-      case "tool-call":
-        return text(self.name) + text(textOf(self.params))
-      case "tool-result": {
-        const output = modelOutputOf(self)
-        return output === undefined ? text(textOf(self.result)) : sumOf(output, part)
-      }
-      default:
-        return text(textOfPart(self)) + UNKNOWN_PART_TOKENS
+    if (hasType(self, "tool-call")) return text(fieldOf(self, "name")) + text(textOfPart(self))
+    if (hasType(self, "text")) return text(textOfPart(self))
+    if (hasType(self, "tool-result")) {
+      const output = modelOutputOf(self)
+      return output === undefined ? text(textOf(fieldOf(self, "result"))) : sumOf(output, part)
     }
+    if (hasType(self, "reasoning")) return text(nativeBlockOf(self)?.text ?? self.text)
+    return hasType(self, "file") ? fileTokens(self, text) : text(textOfPart(self)) + UNKNOWN_PART_TOKENS
   })
   const system = cached((self: Message) => text(self.content as string))
   const definition = cached((self: Definition) => text(self.text))
 
   const message = (self: Message): number => {
-    if (self.role === "system") return system(self)
-    const tokens = sumOf<Part>(self.content, part)
+    const role = roleOf(self)
+    if (role === "system") return system(self)
+    const parts = partsOf(self)
+    const tokens = sumOf(parts, part)
     // Hidden reasoning takes the room that the provider said it did.
-    return self.role === "assistant" && self.content.some(isOpaqueReasoning)
+    return role === "assistant" && parts.some(isOpaqueReasoning)
       ? Math.max(tokens, anchorOf(self)?.output ?? 0)
       : tokens
   }
@@ -76,8 +79,7 @@ export const counterOf: (count: Count) => Counter = memo((text: Count): Counter 
     part,
     message,
     definitions: (definitions) => sumOf(definitions, definition),
-    total: prefixFold(0, (sum, self) => sum + message(self)),
-    hasCounted: (self) => counts.has(self.role === "system" ? self : (self.content[0] ?? self))
+    total: prefixFold(0, (sum, self) => sum + message(self))
   }
 })
 
@@ -117,7 +119,7 @@ const FRAMING_BYTES = 64
 const encoder = new TextEncoder()
 const bytesOfText = (text: string): number => encoder.encode(JSON.stringify(text)).length + FRAMING_BYTES
 
-const bytesOfPart: (part: Part) => number = memo((part: Part) => {
+export const bytesOfPart: (part: Part) => number = memo((part: Part) => {
   if (part.type === "file") return fileBytes(part) + FRAMING_BYTES
   const output = modelOutputOf(part)
   if (output !== undefined) return sumOf(output, bytesOfPart)

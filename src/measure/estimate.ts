@@ -1,3 +1,5 @@
+import { codeAt } from "../base/text.js"
+
 /**
  * Estimates o200k_base's count without its vocabulary. That tokenizer splits text into words, groups of three digits,
  * runs of punctuation and runs of whitespace, and most such pieces are one token. So a character that opens a piece
@@ -289,8 +291,8 @@ export const estimateTokens = (text: string): number => {
   let total = 0
   let row = 0
   let previous = 0
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i)
+  for (let i = 0, { length } = text; i < length; i++) {
+    const code = codeAt(text, i)
     const transition = transitions[row + kinds[code]! * 2 + Number(code === previous)]!
     total += (transition >> 16) + ((previous | code) < 128 ? pairs[(previous << 7) | code]! : 0)
     row = transition & 0xffff

@@ -1,4 +1,5 @@
 import type { TiktokenBPE } from "js-tiktoken/lite"
+import { codeAt } from "../base/text.js"
 
 /**
  * The longest run of one kind of character that is merged as a whole. Ordinary text has none this long, and in other
@@ -146,7 +147,7 @@ const encoder = new TextEncoder()
 /** Writes a range of the text as UTF-8 and returns its size. Calling the encoder costs more than copying a word. */
 const encodeRange = (text: string, start: number, end: number, into: Uint8Array): number => {
   for (let i = start; i < end; i++) {
-    const code = text.charCodeAt(i)
+    const code = codeAt(text, i)
     if (code >= 0x80) return encoder.encodeInto(text.slice(start, end), into).written
     into[i - start] = code
   }

@@ -3,8 +3,8 @@ import type * as Effect from "effect/Effect"
 import { ContextOverflowError } from "../base/errors.js"
 import { memo } from "../base/memo.js"
 import { pacedWhile } from "../base/pace.js"
-import { type Anchor, type Fingerprint, isRequest, kindOf } from "../history/marks.js"
-import { charsOf, outlineOf, systemHashOf } from "../history/outline.js"
+import { type Anchor, type Fingerprint, isRequest } from "../history/marks.js"
+import { charsOf, notesIn, outlineOf, systemHashOf, systemIn } from "../history/outline.js"
 import type { Messages } from "../history/parts.js"
 import { visible } from "../providers/boundary.js"
 import { type Definition, hashOfDefinitions } from "../providers/tools.js"
@@ -74,14 +74,10 @@ export class Meter {
   /** Counts what `size` will need, or `everything`, without holding up other fibers. */
   countAhead(everything: boolean): Effect.Effect<void> {
     const { counter, origin } = this
-    const stop = everything ? -1 : outlineOf(origin).anchorAt
-    let at = origin.length
-    return pacedWhile(() => {
-      const message = origin[--at]!
-      if (at <= stop || (!everything && counter.hasCounted(message))) return false
-      counter.message(message)
-      return true
-    })
+    const { anchorAt } = outlineOf(origin)
+    if (everything || anchorAt < 0) return counter.total.ahead(origin)
+    let at = anchorAt
+    return pacedWhile(() => ++at < origin.length && (counter.message(origin[at]!), true))
   }
 
   /** The sizes of what no strategy may remove. */
@@ -89,9 +85,9 @@ export class Meter {
     const { overhead, ratio } = this.scale()
     const tokensOf = (some: Messages): number => Math.round(ratio * sumOf(some, this.counter.message))
     return {
-      systemTokens: tokensOf(outlineOf(messages).system),
+      systemTokens: tokensOf(systemIn(messages)),
       toolTokens: Math.round(overhead),
-      pinTokens: tokensOf(messages.filter((message) => kindOf(message) === "pin")),
+      pinTokens: tokensOf(notesIn(messages, "pin")),
       requestTokens: tokensOf(messages.filter(isRequest).slice(-1))
     }
   }
@@ -123,7 +119,7 @@ export class Meter {
   }
 
   private systemGrowth(messages: Messages, anchor: Anchor): number {
-    const { system } = outlineOf(messages)
+    const system = systemIn(messages)
     return systemHashOf(system) === anchor.system.hash
       ? 0
       : this.growth(anchor.system, (counter) => sumOf(system, counter.message))
@@ -157,8 +153,8 @@ export class Meter {
     const reported = anchor.input + anchor.output
     if (visible(origin, this.window.provider) !== origin) return { overhead: anchor.overhead + grown, ratio }
 
-    const system = sumOf(outlineOf(origin).system, counter.message)
-    const history = counter.total(origin, at + 1) - sumOf(outlineOf(origin, at + 1).system, counter.message)
+    const system = sumOf(systemIn(origin), counter.message)
+    const history = counter.total(origin, at + 1) - sumOf(systemIn(origin, at + 1), counter.message)
     if (intact) coveredBy(counter).set(anchor, history + system - this.systemGrowth(origin, anchor))
     const covered = coveredBy(counter).get(anchor)
     if (covered !== undefined) {

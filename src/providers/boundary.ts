@@ -14,7 +14,7 @@ import {
   withMark,
   withPartMark
 } from "../history/marks.js"
-import { outlineOf } from "../history/outline.js"
+import { outlineOf, systemIn } from "../history/outline.js"
 import {
   editMessages,
   filterParts,
@@ -51,8 +51,7 @@ const fromBlockOn = memo((message: Message): Message => {
 export const visible = (messages: Messages, provider: string | undefined): Messages => {
   const boundary = boundaryOf(messages, provider)
   if (boundary === 0) return messages
-  const { system } = outlineOf(messages, boundary)
-  return [...system, fromBlockOn(messages[boundary]!), ...messages.slice(boundary + 1)]
+  return [...systemIn(messages, boundary), fromBlockOn(messages[boundary]!), ...messages.slice(boundary + 1)]
 }
 
 const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0

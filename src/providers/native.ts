@@ -1,6 +1,6 @@
 import { memo } from "../base/memo.js"
 import { isBlank } from "../base/text.js"
-import type { Part } from "../history/parts.js"
+import { fieldOf, type Part } from "../history/parts.js"
 
 export type NativeProvider = "anthropic" | "openai"
 
@@ -37,7 +37,7 @@ export const contentOf = (provider: NativeProvider, block: Record<string, unknow
 
 /** A provider's options on a part. */
 export const optionsFor = (part: Part, provider: string): Record<string, unknown> | undefined =>
-  (part.options?.[provider] ?? undefined) as Record<string, unknown> | undefined
+  (fieldOf(part, "options")?.[provider] ?? undefined) as Record<string, unknown> | undefined
 
 /** Effect 4's Anthropic client nests what Effect 3's keeps flat. */
 export const thinkingOf = (part: Part): Record<string, unknown> | undefined => {

@@ -3,10 +3,12 @@ import { withMark } from "../history/marks.js"
 import {
   editMessages,
   filterParts,
+  hasType,
   type Message,
   type Messages,
   type Part,
   partsOf,
+  roleOf,
   withParts
 } from "../history/parts.js"
 import { isClientCall, unseenFrom } from "../history/steps.js"
@@ -14,7 +16,7 @@ import { nativeBlockOf, optionsFor, thinkingOf } from "./native.js"
 
 /** Claude's thinking, whose signature covers the system prompt, the tools and every earlier message. */
 export const isSignedThinking = (part: Part): boolean =>
-  part.type === "reasoning" &&
+  hasType(part, "reasoning") &&
   (thinkingOf(part) !== undefined || optionsFor(part, "bedrock") !== undefined) &&
   nativeBlockOf(part) === undefined
 
@@ -25,7 +27,7 @@ const hasItemId = (part: Part): boolean =>
 
 /** Reasoning that the provider expands, so that its text says little about the room it takes. */
 export const isOpaqueReasoning = (part: Part): boolean =>
-  isSignedThinking(part) || (part.type === "reasoning" && hasItemId(part))
+  hasType(part, "reasoning") && (isSignedThinking(part) || hasItemId(part))
 
 /**
  * On OpenAI a reasoning item and the items after it need each other, and an id stands for the item as first written.
@@ -79,7 +81,7 @@ export const countThinking = (messages: Messages): number =>
 export const settleReasoning = (before: Messages, after: Messages): { messages: Messages; removed: number } => {
   let untouched: ReadonlySet<unknown> | undefined
   const unlinked = editMessages(after, (message) => {
-    if (message.role !== "assistant" || !message.content.some(hasItemId)) return message
+    if (roleOf(message) !== "assistant" || !partsOf(message).some(hasItemId)) return message
     untouched ??= new Set(before.map((original) => original.content))
     return untouched.has(message.content) ? message : unlinkItems(message)
   })

@@ -5,7 +5,7 @@ import { IncompleteResponseError } from "../base/errors.js"
 import { isBlank } from "../base/text.js"
 import type { Reported } from "../compat/types.js"
 import { withMark } from "../history/marks.js"
-import { type Message, type Messages, type Part, partsOf, withParts } from "../history/parts.js"
+import { type Message, type Messages, type Part, partsOf, withFields, withParts } from "../history/parts.js"
 import { nativeBlockOf } from "./native.js"
 import { canReplayItems, unlinkItems } from "./reasoning.js"
 
@@ -72,7 +72,7 @@ export const messagesOf = (parts: ResponseParts): Messages => {
   const whole = wholeParts(parts).map(withOwnName)
   const sources = whole.filter(hasMetadata).values()
   const withOptions = (part: Part): Part =>
-    hasMetadata(part) ? ({ ...part, options: mergeMetadata({}, sources.next().value?.metadata) } as Part) : part
+    hasMetadata(part) ? withFields(part, { options: mergeMetadata({}, sources.next().value?.metadata) }) : part
   return Prompt.fromResponseParts(whole).content.flatMap((message): Array<Message> => {
     if (message.role !== "assistant") return [message]
     const signed = withParts(message, partsOf(message).map(withOptions))

@@ -2,6 +2,7 @@
 import * as Prompt from "@effect/ai/Prompt"
 import type * as Response from "@effect/ai/Response"
 import { dual } from "effect/Function"
+import { reread } from "../history/fold.js"
 import { editMessages, promptWith } from "../history/parts.js"
 import { encodeMessage, unpack } from "../history/storage.js"
 import { mendOpening, mendSteps, type Violation, violationsOf } from "../history/validate.js"
@@ -71,6 +72,7 @@ export const append: {
 } = dual(
   (args) => Prompt.isPrompt(args[0]),
   ({ content }: Prompt.Prompt, response: Reply, options?: AppendOptions) => {
+    reread(content)
     const parts = Symbol.iterator in response ? [...response] : response.content
     const request = { tools: options?.toolkit && definitionsOf(options), limits: storedLimits(content) }
     return Prompt.fromMessages(content.concat(anchoredReply(content, parts, request)))
@@ -93,7 +95,10 @@ export const append: {
 export const sinceBoundary = (
   self: Prompt.Prompt,
   options?: { readonly provider?: string | undefined }
-): Prompt.Prompt => promptWith(self, visible(self.content, options?.provider))
+): Prompt.Prompt => {
+  reread(self.content)
+  return promptWith(self, visible(self.content, options?.provider))
+}
 
 /**
  * Removes every native compaction block, so that providers read the whole history again. A client without the

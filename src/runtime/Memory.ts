@@ -83,17 +83,12 @@ export class Memory {
     const messages =
       echoed || news.length === 0 ? sent.concat(marked) : withoutLowAnchor(sent.concat(marked), sent.length)
     let latest = found && (news.length === 0 || !found.value.edited) ? found : undefined
+    const whole = prefix.concat(news)
     const remember = (edited: Messages, reply: Messages): void => {
       if (latest !== undefined) this.cache.delete(latest)
       const wasEdited = edited !== messages || (news.length === 0 && found?.value.edited === true)
-      latest = this.cache.set(prefix.concat(news), {
-        messages: edited,
-        reply,
-        conversation,
-        usage,
-        archive,
-        edited: wasEdited
-      })
+      const value = { messages: edited, reply, conversation, usage, archive, edited: wasEdited }
+      latest = this.cache.set(whole, value, found)
     }
     remember(messages, [])
     return { messages, conversation, remember }

@@ -3,9 +3,10 @@ import * as Prompt from "@effect/ai/Prompt"
 import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { asAiError, type Handlers, type ModelService, watchHandlers, withContext, withoutSecrets } from "#compat"
+import { startSlice } from "../base/pace.js"
 import type { Refusal, Reported } from "../compat/types.js"
 import { makeCheckpoint } from "../history/fold.js"
-import { editMessages, type Message, type Messages } from "../history/parts.js"
+import { editMessages, type Message, type Messages, withFields } from "../history/parts.js"
 import { stepStart } from "../history/steps.js"
 import { mendSteps, violationsOf } from "../history/validate.js"
 import { anchoredReply, withoutStaleThinking } from "../measure/anchor.js"
@@ -115,7 +116,7 @@ export class Turn {
     this.charge(parts)
     const model = identify(setup.conversation, setup.model, meter.window, modelOf(parts))
     const request = { model, provider: meter.window.provider, tools, limits: setup.conversation.limits }
-    const reply = anchoredReply(this.messages, parts, { ...request, unstored: warning && [warning] })
+    const reply = anchoredReply(this.messages, parts, warning ? { ...request, unstored: [warning] } : request)
     if (warning === undefined || !reply.some(hasSignedThinking)) return reply
     return [warning, ...anchoredReply([...this.messages, warning], parts, request)]
   }
@@ -162,7 +163,8 @@ export class Turn {
     const resolved = Effect.isEffect(toolkit) ? (toolkit as Effect.Effect<Handlers, unknown>) : Effect.succeed(toolkit)
     return Effect.map(resolved, (handlers) => {
       this.toolkit = handlers as Handlers | undefined
-      this.tools = definitionsOf({ ...this.call, toolkit: this.toolkit })
+      const { schema, toolChoice } = this.call
+      this.tools = definitionsOf({ schema, toolChoice, toolkit: this.toolkit })
     })
   }
 
@@ -178,6 +180,7 @@ export class Turn {
   /** Removes the causes of a refusal that can be seen beforehand. */
   private mend(): Effect.Effect<void> {
     const { messages } = this
+    startSlice()
     const from = stepStart(messages, Math.max(0, valid.from(messages) - 1))
     // Some providers take a conversation that opens on a greeting, so that is left alone.
     if (violationsOf(messages, from).some(({ rule }) => rule !== "first-role")) {
@@ -198,12 +201,12 @@ export class Turn {
     const { context, conversation, method, model, onEdit, strategy } = this.setup
     const { messages: before, refused } = this
     this.refused = undefined
-    const known = knowledgeOf(conversation, before, model)
+    const { limits, usualModel } = knowledgeOf(conversation, before, model)
     // The compaction may remove every response that holds them.
-    conversation.limits = known.limits
-    const meter = (this.meter = new Meter(context, before, { ...known, tools: this.tools }))
-    const job = { ...conversation, meter, context, ceiling: refused?.ceiling }
-    const run = runStrategy(strategy, { ...job, cause: refused ? "overflow" : "trigger" })
+    conversation.limits = limits
+    const meter = (this.meter = new Meter(context, before, { limits, usualModel, tools: this.tools }))
+    const job = { meter, context, ceiling: refused?.ceiling, ledger: conversation.ledger, sink: conversation.sink }
+    const run = runStrategy(strategy, refused ? "overflow" : "trigger", job)
     return withContext(run as Effect.Effect<Outcome, unknown>, strategyContext(context, model)).pipe(
       Effect.tap(({ messages }) => (messages === before ? Effect.void : onEdit((this.messages = messages)))),
       Effect.flatMap(({ messages }) =>
@@ -223,11 +226,10 @@ export class Turn {
     this.reply = new Reply()
     return Effect.as(
       Effect.flatMap(this.admit(), () => publish(this.sinks, () => gaugeOf(meter, messages))),
-      {
-        ...this.call,
+      withFields(this.call, {
         prompt: Prompt.fromMessages(warning === undefined ? messages : [...messages, warning]),
         toolkit: toolkit && watchHandlers(toolkit, this.reply.watch)
-      }
+      })
     )
   }
 

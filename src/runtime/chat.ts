@@ -11,6 +11,8 @@ import { type ChatService, isInterruption, makeLock, streamWithContext, unwrapSc
 import type { CompactionError } from "../base/errors.js"
 import { memo } from "../base/memo.js"
 import * as Options from "../base/options.js"
+import { startSlice } from "../base/pace.js"
+import { reread } from "../history/fold.js"
 import type { Messages } from "../history/parts.js"
 import { pendingCalls } from "../history/steps.js"
 import { type ContextUsage, read } from "../measure/ContextUsage.js"
@@ -133,13 +135,15 @@ const wrap = Effect.fnUntraced(function* (
 
   const measure = Effect.gen(function* () {
     const messages = yield* load(inner)
+    startSlice()
+    reread(messages)
     const context = yield* currentContext
     return { context, meter: new Meter(context, messages, knowledgeOf(conversation, messages)) }
   })
 
   const compactNow = Effect.fnUntraced(function* (request?: { readonly focus?: string | undefined }) {
     const { context, meter } = yield* measure
-    const run = withFocus(runStrategy(strategy, { ...conversation, context, meter, cause: "manual" }), request?.focus)
+    const run = withFocus(runStrategy(strategy, "manual", { ...conversation, context, meter }), request?.focus)
     const { messages, report } = yield* withContext(run as Effect.Effect<Outcome, unknown>, strategyContext(context))
     if (messages !== meter.origin) yield* write(inner, meter.origin, messages)
     return report()

@@ -26,7 +26,9 @@ const onOwnModel = onModel(undefined, {})
 
 /** The context in which a strategy runs: it summarises with the conversation's model unless it has a summariser. */
 export const strategyContext = (context: Context.Context<never>, model?: ModelService): Context.Context<never> => {
-  const withModel = model === undefined ? context : Context.add(context, LanguageModel.LanguageModel, model)
+  const hasModel =
+    model === undefined || Option.getOrUndefined(Context.getOption(context, LanguageModel.LanguageModel)) === model
+  const withModel = hasModel ? context : Context.add(context, LanguageModel.LanguageModel, model)
   return Option.isSome(Context.getOption(context, Summarizer))
     ? withModel
     : Context.add(withModel, Summarizer, onOwnModel)

@@ -3,7 +3,9 @@ import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import type { CompactionError } from "../base/errors.js"
 import * as Options from "../base/options.js"
+import { startSlice } from "../base/pace.js"
 import { isBlank } from "../base/text.js"
+import { reread } from "../history/fold.js"
 import { promptWith } from "../history/parts.js"
 import { withoutStaleThinking } from "../measure/anchor.js"
 import { Meter } from "../measure/meter.js"
@@ -46,11 +48,7 @@ const COMPACT_RULES = { ...PREPARE_RULES, focus: Options.rule("a string", (value
 const operation = <A>(
   owner: string,
   rules: typeof PREPARE_RULES,
-  body: (
-    prompt: Prompt.Prompt,
-    strategy: Strategy<unknown, unknown>,
-    job: Omit<Job, "cause">
-  ) => Effect.Effect<A, unknown, unknown>
+  body: (prompt: Prompt.Prompt, strategy: Strategy<unknown, unknown>, job: Job) => Effect.Effect<A, unknown, unknown>
 ): Operation<CompactOptions, A> =>
   dual(
     (args) => !strategyRule.accepts(args[0]),
@@ -59,6 +57,8 @@ const operation = <A>(
       Options.check(owner, "strategy", strategy, strategyRule)
       if (options !== undefined) Options.checkOptions<PrepareOptions>(owner, options, rules)
       const run = Effect.flatMap(Effect.context<never>(), (context) => {
+        startSlice()
+        reread(prompt.content)
         const meter = new Meter(context, prompt.content, { tools: options?.toolkit && definitionsOf(options) })
         return body(prompt, strategy, { context, meter })
       })
@@ -87,7 +87,7 @@ export const prepare: Operation<PrepareOptions, Prompt.Prompt> = operation(
   "Compaction.prepare",
   PREPARE_RULES,
   Effect.fnUntraced(function* (prompt, strategy, job) {
-    const { messages: compacted } = yield* runStrategy(strategy, { ...job, cause: "trigger" })
+    const { messages: compacted } = yield* runStrategy(strategy, "trigger", job)
     const messages = withoutStaleThinking(compacted, job.meter.request.tools)
     if (messages !== compacted) {
       const thinkingRemoved = countThinking(compacted) - countThinking(messages)
@@ -113,7 +113,7 @@ export const compact: Operation<CompactOptions, Prompt.Prompt> = operation(
   "Compaction.compact",
   COMPACT_RULES,
   (prompt, strategy, job) =>
-    Effect.map(runStrategy(strategy, { ...job, cause: "manual" }), ({ messages }) => promptWith(prompt, messages))
+    Effect.map(runStrategy(strategy, "manual", job), ({ messages }) => promptWith(prompt, messages))
 )
 
 /**
@@ -135,7 +135,7 @@ export const preview: Operation<CompactOptions, Preview> = operation(
   "Compaction.preview",
   COMPACT_RULES,
   (prompt, strategy, job) =>
-    Effect.map(runStrategy(strategy, { ...job, cause: "manual", dry: true }), ({ messages, report }) => ({
+    Effect.map(runStrategy(strategy, "manual", { ...job, dry: true }), ({ messages, report }) => ({
       prompt: promptWith(prompt, messages),
       report: report()
     }))

@@ -7,7 +7,9 @@ import * as Option from "effect/Option"
 import { Archive } from "../archive/service.js"
 import { Shelf } from "../archive/Shelf.js"
 import type { CompactionError } from "../base/errors.js"
+import { breathe } from "../base/pace.js"
 import { kindOf } from "../history/marks.js"
+import { notesIn } from "../history/outline.js"
 import { editMessages, type Messages } from "../history/parts.js"
 import { read } from "../measure/ContextUsage.js"
 import { type Ledger, Scopes } from "../measure/ledger.js"
@@ -23,7 +25,6 @@ export interface Job {
   /** Made for the history to compact, which is its `origin`. */
   readonly meter: Meter
   readonly context: Context.Context<never>
-  readonly cause: Report["cause"]
   /** After an overflow, the size to get under. */
   readonly ceiling?: number | undefined
   /** A wrapped chat's own, which add to those of the scopes around it. */
@@ -65,81 +66,89 @@ const isHopeless = (meter: Meter): boolean => {
 
 /** A warning is stored only because signed thinking follows it, and a compaction is the time to lose both. */
 const withoutOldWarnings = (messages: Messages): Messages =>
-  editMessages(messages, (message, at) =>
-    kindOf(message) === "warning" && at < messages.length - 1 ? undefined : message
-  )
+  notesIn(messages, "warning").length === 0
+    ? messages
+    : editMessages(messages, (message, at) =>
+        kindOf(message) === "warning" && at < messages.length - 1 ? undefined : message
+      )
 
 /** The one way in which a strategy runs: it asks the trigger, archives what went, and reports. */
-export const runStrategy: <E, R>(strategy: Strategy<E, R>, job: Job) => Effect.Effect<Outcome, E | CompactionError, R> =
-  Effect.fnUntraced(function* <E, R>(strategy: Strategy<E, R>, job: Job) {
-    const { context, dry, meter } = job
-    const { origin: before, window } = meter
-    const trace = new Trace(yield* Clock.currentTimeNanos)
-    yield* meter.countAhead(false)
-    const tokensBefore = meter.size(before)
+export const runStrategy: <E, R>(
+  strategy: Strategy<E, R>,
+  asked: Report["cause"],
+  job: Job
+) => Effect.Effect<Outcome, E | CompactionError, R> = Effect.fnUntraced(function* <E, R>(
+  strategy: Strategy<E, R>,
+  asked: Report["cause"],
+  job: Job
+) {
+  const { context, dry, meter } = job
+  const { origin: before, window } = meter
+  const trace = new Trace(yield* Clock.currentTimeNanos)
 
-    const nearLimit = window.learnt && tokensBefore > NEAR_LIMIT * window.tokens
-    const cause = nearLimit && job.cause === "trigger" ? "overflow" : job.cause
-    const archive = dry ? undefined : Option.getOrUndefined(Context.getOption(context, Archive))
-    const findings = noFindings()
-    const run: Run = {
-      meter,
+  yield* meter.countAhead(false)
+  const tokensBefore = meter.size(before)
+
+  const nearLimit = window.learnt && tokensBefore > NEAR_LIMIT * window.tokens
+  const cause = nearLimit && asked === "trigger" ? "overflow" : asked
+  const archive = dry ? undefined : Option.getOrUndefined(Context.getOption(context, Archive))
+  const findings = noFindings()
+  const run: Run = {
+    meter,
+    cause,
+    driven: cause !== "trigger",
+    ceiling: job.ceiling ?? (nearLimit ? Math.floor(UNDER_LIMIT * window.tokens) : Infinity),
+    ledgers: ledgersOf(job),
+    shelf: archive && new Shelf(archive),
+    span: dry ? Effect.withTracerEnabled(trace.span, false) : trace.span,
+    findings
+  }
+
+  let thinkingRemoved = 0
+  const settle = (edited: Messages): Effect.Effect<Messages, CompactionError> => {
+    const { messages, removed } = settleReasoning(before, withoutOldWarnings(edited))
+    thinkingRemoved = removed
+    return run.shelf ? Effect.as(run.shelf.commit(before, messages), messages) : Effect.succeed(messages)
+  }
+
+  const summaryOf = (after: Messages, failed: boolean) =>
+    ({
+      strategy: strategy.name,
+      outcome: failed ? "failed" : after === before ? "skipped" : findings.errors.length > 0 ? "fell-back" : "applied",
       cause,
-      driven: cause !== "trigger",
-      ceiling: job.ceiling ?? (nearLimit ? Math.floor(UNDER_LIMIT * window.tokens) : Infinity),
-      ledgers: ledgersOf(job),
-      shelf: archive && new Shelf(archive),
-      span: dry ? Effect.withTracerEnabled(trace.span, false) : trace.span,
-      findings
-    }
-
-    let thinkingRemoved = 0
-    const settle = (edited: Messages): Effect.Effect<Messages, CompactionError> => {
-      if (edited === before) return Effect.succeed(before)
-      const { messages, removed } = settleReasoning(before, withoutOldWarnings(edited))
-      thinkingRemoved = removed
-      return run.shelf ? Effect.as(run.shelf.commit(before, messages), messages) : Effect.succeed(messages)
-    }
-
-    const summaryOf = (after: Messages, failed: boolean) =>
-      ({
-        strategy: strategy.name,
-        outcome: failed
-          ? "failed"
-          : after === before
-            ? "skipped"
-            : findings.errors.length > 0
-              ? "fell-back"
-              : "applied",
-        cause,
-        messagesBefore: before.length,
-        messagesAfter: after.length,
-        tokensBefore,
-        tokensAfter: meter.size(after),
-        overTarget: findings.overTarget || (strategy.trigger?.isOver?.(after, meter) ?? false),
-        thinkingRemoved: failed ? 0 : thinkingRemoved,
-        errors: findings.errors
-      }) as const
-    const reportOf = (after: Messages, failed: boolean): Report => ({
-      ...summaryOf(after, failed),
-      ...changesOf(before, after)
-    })
-
-    const announce = (exit: Exit.Exit<Messages, unknown>): Effect.Effect<void> => {
-      const failed = Exit.isFailure(exit)
-      const after = failed ? before : exit.value
-      if (dry || (!failed && after === before && !run.driven && !findings.triggered)) return Effect.void
-      if (failed) findings.errors.push(labelOf(Cause.squash(exit.cause)))
-      return Effect.andThen(
-        trace.finish(summaryOf(after, failed), ...newReceipts(after, run)),
-        publish(sinksOf(job), () => ({ _tag: "Compaction", ...reportOf(after, failed) }))
-      )
-    }
-
-    const edit: Effect.Effect<Messages, E | CompactionError, R> = Effect.suspend(() => {
-      if (isHopeless(meter)) return Effect.fail(meter.overflow(before, window.tokens))
-      return run.driven ? strategy.apply(before, run) : applyIfDue(strategy, before, run)
-    })
-    const messages = yield* Effect.onExit(Effect.flatMap(edit, settle), announce)
-    return { messages, report: () => reportOf(messages, false) }
+      messagesBefore: before.length,
+      messagesAfter: after.length,
+      tokensBefore,
+      tokensAfter: meter.size(after),
+      overTarget: findings.overTarget || (strategy.trigger?.isOver?.(after, meter) ?? false),
+      thinkingRemoved: failed ? 0 : thinkingRemoved,
+      errors: findings.errors
+    }) as const
+  const reportOf = (after: Messages, failed: boolean): Report => ({
+    ...summaryOf(after, failed),
+    ...changesOf(before, after)
   })
+
+  const announce = (exit: Exit.Exit<Messages, unknown>): Effect.Effect<void> => {
+    const failed = Exit.isFailure(exit)
+    const after = failed ? before : exit.value
+    if (dry || (!failed && after === before && !run.driven && !findings.triggered)) return Effect.void
+    if (failed) findings.errors.push(labelOf(Cause.squash(exit.cause)))
+    return Effect.andThen(
+      trace.finish(summaryOf(after, failed), ...newReceipts(after, run)),
+      publish(sinksOf(job), () => ({ _tag: "Compaction", ...reportOf(after, failed) }))
+    )
+  }
+
+  const edit: Effect.Effect<Messages, E | CompactionError, R> = Effect.suspend(() => {
+    if (isHopeless(meter)) return Effect.fail(meter.overflow(before, window.tokens))
+    return run.driven ? strategy.apply(before, run) : applyIfDue(strategy, before, run)
+  })
+  const messages = yield* Effect.onExit(
+    Effect.flatMap(edit, (edited) =>
+      edited === before ? Effect.succeed(before) : Effect.flatMap(breathe, () => settle(edited))
+    ),
+    announce
+  )
+  return { messages, report: () => reportOf(messages, false) }
+})

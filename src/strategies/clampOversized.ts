@@ -79,18 +79,16 @@ export const clampOversized = (options: ClampOptions): Strategy => {
       const checkpoint = checkpointOf(run.meter.counter)
       const from = checkpoint.from(messages)
       // A call that has not run yet needs its arguments.
-      const pending = pendingCalls(messages)
+      const pending = new Set<Part>(pendingCalls(messages).map(({ part }) => part))
       const edits: Array<Placed> = []
       yield* pacedEach(messages.slice(from), (message, offset) => {
         if (message.role !== "assistant") return
         partsOf(message).forEach((part, index) => {
-          const edit = pending.some((call) => call.part === part)
-            ? undefined
-            : clamp({ at: from + offset, index, part }, run)
+          const edit = pending.has(part) ? undefined : clamp({ at: from + offset, index, part }, run)
           if (edit !== undefined) edits.push(edit)
         })
       })
-      if (edits.length === 0 && pending.length === 0) checkpoint.pass(messages)
+      if (edits.length === 0 && pending.size === 0) checkpoint.pass(messages)
       return replaceParts(messages, edits)
     })
   )

@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Options from "../base/options.js"
 import { pacedEach } from "../base/pace.js"
-import { type Messages, type Placed, replaceParts } from "../history/parts.js"
+import { fieldOf, type Messages, type Placed, replaceParts } from "../history/parts.js"
 import { pairUp, unseenFrom } from "../history/steps.js"
 import { builtIn, nearlyFull, type Strategy } from "./core.js"
 import { blank, shrink } from "./inPlace.js"
@@ -56,7 +56,7 @@ export const clearToolResults = (options: ClearOptions = {}): Strategy => {
         reclaimed += run.meter.counter.part(original.part) - run.meter.counter.part(edit.part)
       }
       yield* pacedEach(pairs.slice(0, Math.max(0, pairs.length - keepPairs)), ({ call, result }) => {
-        if (result.at >= unseen || excludeTools.includes(call.part.name)) return
+        if (result.at >= unseen || excludeTools.includes(fieldOf(call.part, "name"))) return
         add(result, blank(result, placeholder, run))
         if (!clearToolInputs) return
         add(

@@ -5,9 +5,11 @@ import * as Predicate from "effect/Predicate"
 import type * as Types from "effect/Types"
 import { type CompactionError, GuaranteeError } from "../base/errors.js"
 import * as Options from "../base/options.js"
-import { pacedEach } from "../base/pace.js"
+import { breathe } from "../base/pace.js"
 import { sameContent, sameOptions, sharedPrefix } from "../history/equal.js"
-import { brokenGuarantee, splitsCodePoint } from "../history/guarantees.js"
+import { reread } from "../history/fold.js"
+import { GUARANTEES, splitsCodePoint } from "../history/guarantees.js"
+import { outlineOf } from "../history/outline.js"
 import type { Messages } from "../history/parts.js"
 import { restoreIdentity, restorePins, restoreSystem } from "../history/restore.js"
 import * as Budget from "../measure/Budget.js"
@@ -99,15 +101,19 @@ export const applyIfDue = <E, R>(self: Strategy<E, R>, messages: Messages, run: 
       })
 
 /** Every edit passes through here: what can be put back is, and anything else fails. */
-const enforce = (strategy: string, before: Messages, edited: Messages): Effect.Effect<Messages, GuaranteeError> => {
-  if (edited === before) return Effect.succeed(before)
+const enforce = Effect.fnUntraced(function* (strategy: string, before: Messages, edited: Messages) {
+  yield* outlineOf.ahead(edited)
   const after = restorePins(before, restoreSystem(before, edited))
   const same = (message: Messages[number], at: number): boolean =>
     message === before[at] || (sameContent(message, before[at]!) && sameOptions(message, before[at]!))
-  if (after.length === before.length && after.every(same)) return Effect.succeed(before)
-  const guarantee = brokenGuarantee(before, after)
-  return guarantee === undefined ? Effect.succeed(after) : Effect.fail(new GuaranteeError({ strategy, guarantee }))
-}
+  if (after.length === before.length && after.every(same)) return before
+  for (const check of GUARANTEES) {
+    yield* breathe
+    const guarantee = check(before, after)
+    if (guarantee !== undefined) return yield* Effect.fail(new GuaranteeError({ strategy, guarantee }))
+  }
+  return after
+})
 
 /** One of our own edits. Its result is discarded if it would make the history larger. @internal */
 export const builtIn = <E, R>(name: string, trigger: Trigger<E, R> | undefined, edit: Apply<E, R>): Strategy<E, R> =>
@@ -115,13 +121,13 @@ export const builtIn = <E, R>(name: string, trigger: Trigger<E, R> | undefined, 
     name,
     trigger,
     Effect.fnUntraced(function* (before: Messages, run: Run) {
-      const after = yield* enforce(name, before, yield* edit(before, run))
-      if (after === before) return before
-      const { counter } = run.meter
-      let growth = 0
-      yield* pacedEach(before, (message) => (growth -= counter.message(message)))
-      yield* pacedEach(after, (message) => (growth += counter.message(message)))
-      return growth > 0 ? before : after
+      const edited = yield* edit(before, run)
+      if (edited === before) return before
+      const after = yield* enforce(name, before, edited)
+      const { total } = run.meter.counter
+      yield* total.ahead(before)
+      yield* total.ahead(after)
+      return total(after) > total(before) ? before : after
     })
   )
 
@@ -163,7 +169,9 @@ export const make = <E = never, R = never>(
         return yield* broke("it did not return a Prompt")
       if (sharedPrefix(before, edited.content, () => false) === Math.max(before.length, edited.content.length))
         return before
-      const after = yield* enforce(name, before, restoreIdentity(before, edited.content))
+      const restored = restoreIdentity(before, edited.content)
+      reread(restored)
+      const after = yield* enforce(name, before, restored)
       return splitsCodePoint(before, after) ? yield* broke("it cut text inside a code point") : after
     })
   )

@@ -1,7 +1,16 @@
 import type * as Prompt from "@effect/ai/Prompt"
 import { pointerTo } from "../archive/Shelf.js"
 import { partMarkOf, type PartMark, withPartMark } from "../history/marks.js"
-import { type Message, modelOutputOf, type Part, type Placed, textOfPart, withResult } from "../history/parts.js"
+import {
+  fieldOf,
+  type Message,
+  modelOutputOf,
+  type Part,
+  type Placed,
+  textOfPart,
+  withFields,
+  withResult
+} from "../history/parts.js"
 import type { Run } from "./run.js"
 
 /**
@@ -16,7 +25,10 @@ export const shrink = <P extends Part>(
   rewrite: (pointer: string) => P
 ): Placed | undefined => {
   const archive = shelf?.idOf(placed.part)
-  const part = withPartMark(rewrite(archive === undefined ? "" : ` [${pointerTo(archive)}]`), { ...mark, archive })
+  const part = withPartMark(
+    rewrite(archive === undefined ? "" : ` [${pointerTo(archive)}]`),
+    withFields(mark, { archive })
+  )
   const holdsFile = modelOutputOf(placed.part)?.some(({ type }) => type === "file")
   if (!holdsFile && textOfPart(part).length >= textOfPart(placed.part).length) return undefined
   if (meter.counter.part(part) > meter.counter.part(placed.part)) return undefined
@@ -26,6 +38,6 @@ export const shrink = <P extends Part>(
 
 /** A result as a placeholder. Those of provider-executed tools have a typed shape on the wire, and stay. */
 export const blank = (result: Placed<Prompt.ToolResultPart>, placeholder: string, run: Run): Placed | undefined =>
-  result.part.providerExecuted || partMarkOf(result.part).edit === "cleared"
+  fieldOf(result.part, "providerExecuted") || partMarkOf(result.part).edit === "cleared"
     ? undefined
     : shrink(result, "tool", run, { edit: "cleared" }, (pointer) => withResult(result.part, placeholder + pointer))

@@ -1,4 +1,4 @@
-import { headOf } from "../base/text.js"
+import { detached, headOf } from "../base/text.js"
 import { newestStep, openerOf } from "../history/cut.js"
 import { isRequest, withPartMark } from "../history/marks.js"
 import { type Message, type Messages, type Part, partsOf, withParts } from "../history/parts.js"
@@ -21,7 +21,8 @@ export const capped = (message: Message, maxChars: number): Message => {
       const room = left
       left -= part.text.length
       if (left >= 0) return [part]
-      return room < 0 ? [] : [withPartMark({ ...part, text: headOf(part.text, room) + MARKER }, { edit: "cut" })]
+      if (room < 0) return []
+      return [withPartMark({ ...part, text: detached(headOf(part.text, room) + MARKER) }, { edit: "cut" })]
     })
   )
 }

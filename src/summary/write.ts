@@ -1,5 +1,6 @@
 import * as Effect from "effect/Effect"
 import { ModelApiError } from "../base/errors.js"
+import { memo } from "../base/memo.js"
 import { pacedEach } from "../base/pace.js"
 import type { Messages } from "../history/parts.js"
 import { type Account, callSummarizer } from "./call.js"
@@ -23,8 +24,11 @@ const inputRoom = (window: number): number => 0.9 * (window - Math.min(4096, win
 const MAX_OVERFLOWS = 3
 const SMALLEST_BLOCK = 16
 
+/** A block is rendered when it is counted, which is paced, and not again for its request. */
+const rendered = memo(render)
+
 const requestOf = (job: Job, blocks: ReadonlyArray<Block>, previous: string | undefined, focus?: string): Request => {
-  const filled = job.template.split(PLACEHOLDER).join(blocks.map(render).join("\n"))
+  const filled = job.template.split(PLACEHOLDER).join(blocks.map(rendered).join("\n"))
   return {
     prompt: [previous && updating(inert(previous)), filled, focus && focusing(focus)].filter(Boolean).join("\n\n"),
     instructions: job.instructions,
@@ -41,7 +45,7 @@ export const writeSummary = Effect.fnUntraced(function* (summarizer: Service, jo
   const copies = job.template.split(PLACEHOLDER).length - 1
   const costs = new Map<Block, number>()
   const costOf = (block: Block): number =>
-    costs.get(block) ?? costs.set(block, copies * count(`${render(block)}\n`)).get(block)!
+    costs.get(block) ?? costs.set(block, copies * count(`${rendered(block)}\n`)).get(block)!
   const frameOf = (previous: string | undefined): number =>
     count(job.instructions) + count(requestOf(job, [], previous, focus).prompt)
 

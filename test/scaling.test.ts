@@ -1,0 +1,136 @@
+import { LanguageModel, Prompt } from "@effect/ai"
+import { Effect, Layer, ManagedRuntime } from "effect"
+import { Budget, Compaction, ContextUsage, History, Pin, Strategy, Tokenizer } from "effect-compaction"
+import { TestHistory as H, TestModel } from "effect-compaction/testing"
+import { setFlagsFromString } from "node:v8"
+import { runInNewContext } from "node:vm"
+import { describe, expect, it, vi } from "vitest"
+
+const run = Effect.runPromise
+const range = (length) => Array.from({ length }, (_, index) => index)
+
+/** Counts how often the library reads the fields of the objects that pass through `watch`. */
+const makeMeter = () => {
+  const meter = { reads: 0 }
+  const count = (operation) => (target, key) => (meter.reads++, operation(target, key))
+  meter.watch = (value) => new Proxy(value, { get: count(Reflect.get), has: count(Reflect.has) })
+  meter.message = (message) =>
+    meter.watch(message.role === "system" ? message : { ...message, content: message.content.map(meter.watch) })
+  return meter
+}
+
+const parallel = (calls) => {
+  const [call, results] = H.step(...range(calls).map((at) => ({ id: `c${at}`, result: H.text(`Result ${at}`, 400) })))
+  return [H.user("Go."), call, { ...results, content: results.content.toReversed() }]
+}
+const interleaved = (extra) => (steps) => [
+  H.user("Go."),
+  ...range(steps).flatMap((at) => [extra(`Rule ${at}`), ...H.step({})])
+]
+
+const shapes = {
+  "results in the opposite order": (size) => [...parallel(size), H.assistant("Done."), H.user("Next.")],
+  "results that the model has not seen": parallel,
+  "calls that wait for their results": (size) => parallel(size).slice(0, 2),
+  "system messages": interleaved(H.system),
+  pins: interleaved(Pin.message)
+}
+
+const compacting = (strategy) => (prompt) => run(Compaction.compact(prompt, strategy))
+const jobs = {
+  slidingWindow: compacting(Strategy.slidingWindow({ keep: Budget.messages(1) })),
+  clearToolResults: compacting(Strategy.clearToolResults()),
+  clampOversized: compacting(Strategy.clampOversized({ maxPartChars: 10 })),
+  truncateNewest: compacting(Strategy.truncateNewest({ max: Budget.tokens(10) })),
+  repair: History.repair,
+  reinject: (prompt) => Pin.reinject(prompt, prompt)
+}
+
+describe.each(Object.keys(shapes))("ten times the %s", (shape) => {
+  it.each(Object.keys(jobs))("take %s at most twelve times the reads", async (job) => {
+    const readsAt = async (size) => {
+      const meter = makeMeter()
+      await jobs[job](Prompt.fromMessages(shapes[shape](size).map(meter.message)))
+      return meter.reads
+    }
+    expect(await readsAt(500)).toBeLessThanOrEqual(12 * (await readsAt(50)))
+  })
+})
+
+describe("an idle turn", () => {
+  const strategy = Strategy.auto()
+
+  it("reads nothing of the past, though conversations share their first message", async () => {
+    const [meter, opening] = [makeMeter(), H.user("Go.")]
+    const histories = range(3).map(() => [
+      opening,
+      ...range(50).flatMap(() => H.step({}).map(meter.message)),
+      ...H.step({})
+    ])
+    for (const history of histories) await run(Compaction.prepare(H.prompt(history), strategy))
+    meter.reads = 0
+    for (const history of histories) await run(Compaction.prepare(H.prompt(history, H.step({})), strategy))
+    expect(meter.reads).toBe(0)
+  })
+
+  it("sees an edit that the caller made to its array in place", async () => {
+    const messages = [H.user("Go."), H.assistant("Short."), H.user("More."), H.assistant("Done.")]
+    const prompt = Prompt.fromMessages(messages)
+    const before = await run(ContextUsage.of(prompt))
+    messages[1] = H.assistant(H.text("Long", 4000))
+    expect((await run(ContextUsage.of(prompt))).usedTokens).toBeGreaterThan(before.usedTokens + 500)
+  })
+
+  it("does not read the other conversations of a layer", async () => {
+    const meter = makeMeter()
+    const model = Layer.provide(Compaction.layer(strategy), TestModel.make({ record: false }).layer)
+    const send = (at, watch) =>
+      LanguageModel.generateText({
+        prompt: H.prompt([H.user("Go."), H.assistant("a".repeat(at + 1)), H.user("More.")].map(watch))
+      })
+    const program = Effect.gen(function* () {
+      for (const at of range(50)) yield* send(at, meter.message)
+      meter.reads = 0
+      yield* send(50, (message) => message)
+    })
+    await run(Effect.provide(program, model))
+    expect(meter.reads).toBe(0)
+  })
+})
+
+it("lets the event loop turn during long work on a ManagedRuntime", async () => {
+  let [now, turns] = [Date.now(), 0]
+  const clock = vi.spyOn(Date, "now").mockImplementation(() => now)
+  const seen = new Set()
+  const runtime = ManagedRuntime.make(Tokenizer.layer((text) => ((now += 1), seen.add(turns), text.length)))
+  const tick = () => (turns++, (ticker = setImmediate(tick)))
+  let ticker = setImmediate(tick)
+  try {
+    await runtime.runPromise(ContextUsage.of(H.toolLoop(200)))
+  } finally {
+    clearImmediate(ticker)
+    clock.mockRestore()
+    await runtime.dispose()
+  }
+  expect(seen.size).toBeGreaterThan(10)
+})
+
+it("keeps no later message alive through an opening prompt that the caller holds", async () => {
+  setFlagsFromString("--expose-gc")
+  const collect = runInNewContext("gc")
+  const strategy = Strategy.slidingWindow({ keep: Budget.messages(6), preserveFirstUserMessage: false }).pipe(
+    Strategy.whenOver(Budget.messages(12))
+  )
+  const opening = H.prompt(H.user("Go."))
+  const replies = []
+  let prompt = opening
+  for (const at of range(200)) {
+    const reply = H.assistant(`Reply ${at}`)
+    replies.push(new WeakRef(reply))
+    prompt = H.prompt((await run(Compaction.prepare(prompt, strategy))).content, reply, H.user(`Request ${at}`))
+  }
+  await new Promise(setImmediate)
+  collect()
+  expect(replies.filter((reply) => reply.deref()).length).toBeLessThan(30)
+  expect(opening.content).toHaveLength(1)
+})
