@@ -77,7 +77,7 @@ describe("whatever a strategy removes", () => {
 describe("pointers", () => {
   it("lead from a placeholder to the original, however often it was shortened since", async () => {
     const store = newStore()
-    const run = drive(Strategy.auto({ budget: Budget.tokens(8000) }), [H.user("Go."), ...reads(0, 60)])
+    const run = drive(Strategy.auto({ budget: Budget.tokens(16_000) }), [H.user("Go."), ...reads(0, 60)])
     const excerpts = partsIn((await runBare(run, archiveOf(store))).history).filter(({ result }) =>
       result?.includes("archived as")
     )
@@ -115,6 +115,9 @@ describe("pointers", () => {
 })
 
 describe("search", () => {
+  const file = (fileName, mediaType) =>
+    Prompt.makePart("file", { fileName, mediaType, data: new TextEncoder().encode("The kettle is on.") })
+
   it.each([
     ["an exact line", "export const value_3_17 = compute(17) + offset"],
     ["a line with quotes in a call's arguments", 'say("a needle")'],
@@ -127,6 +130,21 @@ describe("search", () => {
     const [{ snippet }] = await use(store, (archive) => archive.search(query))
     expect(snippet).toMatch(query.startsWith("export") ? /value_3_17/ : query.startsWith("say") ? /needle/ : /upstream/)
     expect(await callTool(store, "archive_search", { query })).toContain(snippet)
+  })
+
+  it.each([
+    ["Korean", textPart("주문번호를 확인해 주세요"), "확인 주문번호", /주문번호를/],
+    ["Japanese", textPart("パスワードをリセットしてください"), "リセット パスワード", /パスワードを/],
+    ["a text file", file("notes.txt", "text/plain"), "kettle", /notes\.txt.*\nThe kettle/],
+    ["another file by its name", file("cat.png", "image/png"), "cat.png", /cannot be shown as text/]
+  ])("finds %s", async (_, part, query, expected) => {
+    const store = newStore()
+    await compact(
+      store,
+      H.prompt(history.content, message("user", part), H.assistant("Yes."), H.user("Next."), readOf(9)),
+      Strategy.slidingWindow({ keep })
+    )
+    expect(await callTool(store, "archive_search", { query })).toMatch(expected)
   })
 
   it("names the page, and sees entries that were stored after an earlier search", async () => {

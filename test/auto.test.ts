@@ -36,6 +36,14 @@ describe("a long run", () => {
     for (const { tokensAfter, tokensBefore } of reports) expect(tokensAfter).toBeLessThan(0.6 * tokensBefore)
   })
 
+  it("keeps a document that opened it, for as long as that fits", async () => {
+    const document = H.user(sourceOf(1, 1500))
+    const { history } = await runBare(
+      drive(within(32_000), [document, [H.assistant("Read."), H.user("Go.")], ...reads(2, 40)])
+    )
+    expect(history.content).toContain(document)
+  })
+
   it("says nothing of recall when there is no archive", async () => {
     const { history } = await runBare(drive(within(8000), [opening, ...reads(0, 40), readOf(99, sourceOf(99, 2000))]))
     expect(shown(history)).toMatch(/Notes on earlier[^]+too large/)
@@ -168,6 +176,18 @@ describe("a budget in other units", () => {
     const kept = history.content.flatMap(({ content }) => content[1]?.fileName ?? []).map(Number)
     expect(kept.length * 2e6 * (4 / 3)).toBeLessThan(30e6)
     expect(kept).toEqual(Array.from(kept, (_, index) => 40 - kept.length + index))
+  })
+
+  it("of bytes cuts a newest result that is over it, and reports what cannot be cut", async () => {
+    const prepare = (step) =>
+      runBare(
+        Events.collect(Compaction.prepare(H.prompt(opening, step), Strategy.auto({ budget: Budget.bytes(50_000) })))
+      )
+    const [cut] = await prepare(readOf(1, "줄 ".repeat(80_000)))
+    expect(Buffer.byteLength(JSON.stringify(History.encode(cut)))).toBeLessThan(50_000)
+    const image = Prompt.makePart("file", { mediaType: "image/jpeg", data: new Uint8Array(1e5) })
+    const [, events] = await prepare([H.assistant("Yes?"), message("user", image)])
+    expect(events[0].overTarget).toBe(true)
   })
 
   it("of messages is reported under auto's name", async () => {

@@ -95,6 +95,12 @@ describe("a background summary", () => {
     expect(log).toEqual(["start", "interrupted"])
   })
 
+  it("runs in the turn once the scope has closed", async () => {
+    const { value: strategy } = await scenario((test) => Effect.succeed(test.strategy))
+    const compacted = await runBare(Compaction.prepare(upTo(32), strategy), Summarizer.layerExtractive)
+    expect(noteOf(compacted, "summary")).toContain("file_0.txt")
+  })
+
   it("starts where it is told to", async () => {
     const options = { start: Budget.messages(10) }
     const { log } = await scenario(({ prepare, started }) => Effect.andThen(prepare(upTo(6)), started), { options })

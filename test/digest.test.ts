@@ -32,9 +32,29 @@ describe("a digest", () => {
       H.step({ name: "x", params: { line: "make test TARGET=all" }, result: "no rule for that", isFailure: true }),
       H.step({ name: "lookup", params: { order: 7 }, result: "Error: no such order" })
     )
-    expect(digest).toContain("## Files and addresses used\nC:\\work\\plan.md\n")
-    expect(digest).toContain('## Commands run\nmake test TARGET=all\nlookup {"order":7}\n')
+    expect(digest).toContain("## Files and addresses used\n### öffnen\nC:\\work\\plan.md\n")
+    expect(digest).toContain('## Commands and other calls\n### x\nmake test TARGET=all\n### lookup\n{"order":7}\n')
     expect(digest).toContain('x: "no rule for that"\nlookup: "Error: no such order"')
+  })
+
+  it.each([
+    ["send_email", { subject: "Your refund", to: "ann@example.com" }, "ann@example.com"],
+    ["cancel_order", { reason: "no longer needed", order: 17 }, '"order":17'],
+    ["issue_refund", { date: "2025/03/01", amount: 12 }, '"amount":12'],
+    ["delete_user", { user: "john.doe" }, "john.doe"]
+  ])("says that %s was called, and on what", async (name, params, value) => {
+    const digest = await digestOf(H.step({ name, params, result: "ok" }))
+    expect(digest.split(`### ${name}\n`)[1].split("#")[0]).toContain(value)
+  })
+
+  it("lists a file once, under all that was done to it", async () => {
+    const steps = ["read", "edit", "read"].map((name) => H.step({ name, params: { path: "a/b.md" }, result: "ok" }))
+    expect((await digestOf(...steps)).match(/.*\na\/b\.md/g)).toEqual(["### edit, read\na/b.md"])
+  })
+
+  it("takes long numbers and e-mail addresses for names", async () => {
+    const digest = await digestOf(H.step({ result: { item: "4602305039", mail: "ivan.khan@example.com" } }))
+    expect(digest).toMatch(/ ?4602305039 ivan\.khan@example\.com/)
   })
 
   it("lists the names that went, and not those that are still shown", async () => {
@@ -75,6 +95,42 @@ describe("over many compactions", () => {
     expect(shown(history).match(/\[Notes on earlier/g)).toHaveLength(1)
     expect(noteOf(history, "digest").length / 4).toBeLessThanOrEqual(budget / 4)
     expect(noteOf(history, "digest")).toContain(`<past>\n${rule}\n</past>`)
+  })
+
+  const chatter = (count, text) =>
+    Array.from({ length: count }, (_, n) => [H.assistant(H.text("Well", 600)), H.user(`${text} ${n}, sorry.`)])
+  const auto = (budget) => Strategy.auto({ budget: Budget.tokens(budget) })
+
+  it.each(["I don't get point", "You must explain point"])("a late correction outlasts %j", async (text) => {
+    const correction = "From now on never answer in French; use German."
+    const items = [
+      H.user("Start."),
+      ...chatter(300, text),
+      [H.assistant("Oui."), H.user(correction)],
+      ...chatter(40, "And")
+    ]
+    expect(noteOf((await runBare(drive(auto(8000), items))).history, "digest")).toContain(correction)
+  })
+
+  it.each([6000, 7200, 7900])("a request of %i tokens costs none of the rules before it", async (tokens) => {
+    const rules = Array.from({ length: 10 }, (_, n) => `Never touch the table called number ${n}, whatever happens.`)
+    const said = (text) => [H.assistant("Noted."), H.user(text)]
+    const large = said(H.text("Log", 4 * tokens))
+    const items = [H.user("Start."), ...rules.map(said), ...chatter(60, "And"), large, ...chatter(60, "And")]
+    const digest = noteOf((await runBare(drive(auto(8000), items))).history, "digest")
+    expect(rules.filter((rule) => !digest.includes(rule))).toEqual([])
+  })
+
+  it("a tiny budget still has room for a rule", async () => {
+    const items = [
+      H.user("Start."),
+      [H.assistant("Yes?"), H.user(rule)],
+      ...reads(0, 3).map((_, n) => readOf(n, H.text("x", 400)))
+    ]
+    const { history } = await runBare(
+      drive(auto(250), [...items, [H.assistant("Done."), H.user("Next.")], ...items.slice(2)])
+    )
+    expect(noteOf(history, "digest")).toContain(rule)
   })
 
   it.each([

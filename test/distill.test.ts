@@ -55,6 +55,43 @@ describe("distill", () => {
     expect(excerpt.filter((line) => !line.startsWith("[… omitted") && !lines.includes(line))).toEqual([])
   })
 
+  it("says where the numbers of a file began, and leaves those of any other result", async () => {
+    const rows = Array.from(
+      { length: 3000 },
+      (_, n) => `${1001 + n}\t${n < 30 ? `A customer called number ${n}` : "-"}`
+    ).join("\n")
+    const excerptOf = async (params) => {
+      const step = H.step({ params, result: rows })
+      return resultsOf(await distill(H.prompt(request, step, readOf(2, "ok")), 600))[0]
+    }
+    expect(await excerptOf({ sql: "select * from customers" })).toMatch(/^(\d+\t.*\n|\[… omitted\]\n?)+$/)
+    expect(await excerptOf({ path: "a.tsv" })).toMatch(/^\[… omitted: line numbers, from 1001\]\nA customer/)
+  })
+
+  it.each([
+    ["prose", (n) => `Sentence ${n} says 😀 something. `],
+    ["JSON", (n) => `{"id":${n},"name":"item ${n}"},`],
+    ["unbroken text", (n) => `😀${n}`]
+  ])("keeps pieces of one long line of %s as they were", async (_, piece) => {
+    const line = Array.from({ length: 3000 }, (_, n) => piece(n)).join("")
+    const [excerpt] = resultsOf(await distill(H.prompt(request, readOf(1, line), readOf(2, "ok")), 1000))
+    expect(excerpt.length).toBeGreaterThan(3000)
+    expect(excerpt.isWellFormed()).toBe(true)
+    expect(excerpt.split("\n").filter((kept) => kept !== "[… omitted]" && !line.includes(kept))).toEqual([])
+  })
+
+  it("keeps what is asked about in a document that the user pasted", async () => {
+    const pasted = [H.assistant("Yes?"), H.user(sourceOf(5, 900)), H.assistant(H.text("Read", 2000))]
+    const text = shown(await distill(H.prompt(request, pasted, H.user("What is value_5_700?")), 2000))
+    expect(text).toContain("value_5_700 = compute(700)")
+  })
+
+  it("fills the target with a longer tail when there are no tool steps", async () => {
+    const turns = Array.from({ length: 100 }, (_, n) => [H.assistant(H.text(`Reply ${n}`, 400)), H.user(`And ${n}?`)])
+    const { usedTokens } = await runBare(ContextUsage.of(await distill(H.prompt(request, ...turns), 3000)))
+    expect(usedTokens).toBeGreaterThan(2400)
+  })
+
   it("keeps the shape of arguments that it shortens", async () => {
     const write = H.step({
       name: "write",

@@ -1,7 +1,8 @@
 import * as Schema from "effect/Schema"
-import { boundaryAt, textOf } from "../base/text.js"
+import { boundaryAt, oneLine, textOf } from "../base/text.js"
 import { type Part, textOfPart } from "../history/parts.js"
 import { decodePart, encodePart } from "../history/storage.js"
+import { fileText } from "../providers/files.js"
 import type { Entry } from "./service.js"
 
 export const PAGE_CHARS = 8000
@@ -17,10 +18,15 @@ export const labelOf = (entry: Entry): string => {
   const { part, role } = entry
   if (part.type === "tool-call") return `call of ${part.name}`
   if (part.type === "tool-result") return `${part.isFailure ? "failed " : ""}result of ${part.name}`
-  return part.type === "file" ? `${role} file (${part.mediaType})` : `${role} ${part.type}`
+  return part.type === "file" ? `${role} file ${oneLine(part.fileName ?? part.mediaType, 100)}` : `${role} ${part.type}`
 }
 
-export const textOfEntry = (entry: Entry): string => (entry._tag === "Part" ? textOfPart(entry.part) : "")
+export const textOfEntry = (entry: Entry): string => {
+  if (entry._tag === "Listing") return ""
+  const { part } = entry
+  if (part.type !== "file") return textOfPart(part)
+  return fileText(part) ?? `[${part.fileName ?? "This file"} is ${part.mediaType}, which cannot be shown as text.]`
+}
 
 /** A part as JSON. A value that JSON cannot hold is kept as the text that it is measured by. */
 export const jsonOfPart = (part: Part): string => {

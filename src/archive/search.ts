@@ -1,13 +1,22 @@
 import * as Effect from "effect/Effect"
 import MiniSearch from "minisearch"
 import { pacedEach, pacedWhile } from "../base/pace.js"
-import { boundaryAt, isBlank } from "../base/text.js"
+import { boundaryAt, detached, isBlank } from "../base/text.js"
 import { labelOf, PAGE_CHARS, pageCount, pageOf, textOfEntry } from "./entry.js"
 import type { Entry, Hit } from "./service.js"
 
 const SNIPPET_CHARS = 300
 /** Each word of a query costs a pass over its postings. */
 const MAX_QUERY_CHARS = 1000
+
+/** Scripts that put no space between a word and its neighbours or its endings. */
+const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Thai}]+/gu
+
+/** Words, and for those scripts each pair of characters. */
+const tokenize = (text: string): Array<string> =>
+  text
+    .replace(UNSPACED, (run) => ` ${[...run].map((char, at, chars) => char + (chars[at + 1] ?? "")).join(" ")} `)
+    .match(/[\p{L}\p{M}\p{N}]{1,64}/gu) ?? []
 
 interface Page {
   readonly entry: Entry
@@ -17,7 +26,7 @@ interface Page {
 
 const hitAt = (entry: Entry, text: string, offset: number): Hit => {
   const start = Math.max(0, offset - SNIPPET_CHARS / 3)
-  const snippet = text.slice(boundaryAt(text, start), boundaryAt(text, start + SNIPPET_CHARS))
+  const snippet = detached(text.slice(boundaryAt(text, start), boundaryAt(text, start + SNIPPET_CHARS)))
   return { id: entry.id, label: labelOf(entry), page: Math.floor(offset / PAGE_CHARS) + 1, snippet }
 }
 
@@ -28,7 +37,7 @@ export class Library {
   private readonly pages: Array<Page> = []
   private readonly index = new MiniSearch<{ id: number; text: string }>({
     fields: ["text"],
-    tokenize: (text) => text.match(/\p{sc=Han}|[\p{L}\p{N}]{1,64}/gu) ?? []
+    tokenize
   })
 
   add(entry: Entry): void {

@@ -119,6 +119,13 @@ export const fileTokens = (file: FileContent, count: (text: string) => number): 
   return Math.ceil(sizeOf(source) / bytesPerToken(mediaType))
 }
 
+/** The text of a text file, or the address of a linked one. */
+export const fileText = ({ data, mediaType }: FileContent): string | undefined => {
+  const source = sourceOf(data)
+  if (source.form === "link") return String(data)
+  return TEXT_TYPE.test(mediaType.toLowerCase()) ? textOf(source) : undefined
+}
+
 /** What a file adds to a request body: bytes travel as base64, and a link as its address alone. */
 export const fileBytes = ({ data }: FileContent): number => {
   if (typeof data !== "string") return "href" in data ? data.href.length : Math.ceil(data.length / 3) * 4

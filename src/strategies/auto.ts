@@ -9,7 +9,7 @@ import type { Message, Messages } from "../history/parts.js"
 import { keepOpening } from "../history/validate.js"
 import { newestAnchor } from "../measure/anchor.js"
 import * as Budget from "../measure/Budget.js"
-import { amountOf, inTokens, limitRule } from "../measure/budgets.js"
+import { amountOf, exceeds, inTokens, limitRule } from "../measure/budgets.js"
 import { sumOf } from "../measure/counter.js"
 import type { Meter } from "../measure/meter.js"
 import { labelOf } from "../report/event.js"
@@ -90,6 +90,9 @@ const OVER_CEILING = 1.5
 /** The share of the room that a step which had to be cut may fill. The estimate of such text can be well out. */
 const CUT_SHARE = 0.85
 
+/** However full the digest is, this share of the free room goes to steps. */
+const LEAST_STEPS_SHARE = 0.08
+
 /** Without the summary, the receipt, and any request but the current one before the newest step. */
 const bareMinimum = (messages: Messages): Messages => {
   const [step, request] = [newestStep(messages), messages.findLastIndex(isRequest)]
@@ -102,6 +105,7 @@ const compact = Effect.fnUntraced(function* (options: AutoOptions, before: Messa
   const { meter } = run
   const { counter } = meter
   yield* meter.countAhead(true)
+  yield* makeupBy(counter.message).ahead(before)
   const room = Math.min(roomOf(options, before, meter), meter.roomIn(OVER_CEILING * run.ceiling))
   const makeup = makeupBy(counter.message)(before)
   const levels = levelsOf(makeup, room)
@@ -114,13 +118,15 @@ const compact = Effect.fnUntraced(function* (options: AutoOptions, before: Messa
   const newest = sizeOf(before.slice(newestStep(before)), ({ role }) => role === "assistant" || role === "tool")
   const summary = sizeOf(before, (message) => kindOf(message) === "summary")
   const tooLarge = makeup.pinned + makeup.request + newest > room
-  const keepsFirst = levels.keepsFirst && (tooLarge || levels.fixed + newest <= room)
-  const max = tokens(CUT_SHARE * (room - levels.fixed) - levels.digest - Math.min(summary, levels.summary))
+  const keepsFirst = levels.keepsFirst && (tooLarge ? makeup.first <= room / 5 : levels.fixed + newest <= room)
+  const fixed = makeup.pinned + makeup.request + (keepsFirst ? makeup.first : 0)
+  const max = tokens(CUT_SHARE * (room - fixed) - levels.digest - Math.min(summary, levels.summary))
   let messages = tooLarge ? yield* truncateNewest({ max }).apply(before, run) : before
 
   // Most digests never fill their share, so only some room to grow is set aside.
   const digest = sizeOf(before, (message) => kindOf(message) === "digest")
-  const target = levels.target - Math.min(levels.digest - digest, levels.digest / 4)
+  const usual = levels.target - (levels.fixed - fixed) - Math.min(levels.digest - digest, levels.digest / 4)
+  const target = Math.max(usual, fixed + Math.min(digest, levels.digest) + LEAST_STEPS_SHARE * (room - fixed))
   messages = yield* distill({ target: tokens(meter.sizeOf(target)), preserveFirstUserMessage: keepsFirst }).apply(
     messages,
     run
@@ -131,7 +137,7 @@ const compact = Effect.fnUntraced(function* (options: AutoOptions, before: Messa
   if (isOver()) return yield* overflow(messages)
   if (messages === before && counter.total(before) <= room) return before
 
-  messages = yield* updateDigest(before, messages, levels.digest, room, run)
+  messages = yield* updateDigest(before, messages, { size: levels.digest, capacity: levels.notes, room }, run)
   const spare = Math.min(levels.summary, room - counter.total(messages) + summary)
   return yield* summariseIfPossible(before, messages, spare, run)
 })
@@ -177,6 +183,11 @@ export const auto = (options: AutoOptions = {}): Strategy => {
   // A limit in bytes or messages comes on top of the window, and is met by dropping the oldest steps.
   const keep = { ...budget, amount: Math.floor(budget.amount / 2) }
   const halve = slidingWindow({ keep, preserveFirstUserMessage: false }).pipe(withDigest(), whenOver(budget))
-  const both = sequence([halve, inTokenBudget({})])
-  return compose("auto", both.trigger, both.apply)
+  const cut = budget.unit === "bytes" && keep.amount > 0 ? [truncateNewest({ max: keep }).pipe(whenOver(budget))] : []
+  const all = sequence([halve, ...cut, inTokenBudget({})])
+  return compose<never, never>("auto", undefined, (messages, run) =>
+    Effect.tap(all.apply(messages, run), (after) =>
+      Effect.sync(() => (run.findings.overTarget ||= exceeds(after, budget, run.meter)))
+    )
+  )
 }

@@ -33,7 +33,13 @@ interface Job {
 const lookingAhead = (meter: Meter): Meter =>
   Object.assign(Object.create(meter), { size: (messages: Messages) => meter.size(messages) / HEAD_START })
 
-const inScope = (self: Strategy<unknown, unknown>, { start }: BackgroundOptions, scope: Scope.Scope) => {
+/** Once the scope has closed there is no background, and the strategy runs in the turn. */
+interface Home {
+  readonly scope: Scope.Scope
+  closed: boolean
+}
+
+const runningIn = (home: Home, self: Strategy<unknown, unknown>, { start }: BackgroundOptions) => {
   const jobs = new PrefixCache<Job>()
   const jobFor = (messages: Messages, { shelf }: Run) =>
     jobs.find(messages, (job) => job.run.shelf?.archive.conversation === shelf?.archive.conversation)
@@ -52,13 +58,14 @@ const inScope = (self: Strategy<unknown, unknown>, { start }: BackgroundOptions,
     }
     job.fiber = yield* Effect.forkIn(
       Effect.interruptible(Effect.tap(work, (result) => Effect.sync(() => settle(result)))),
-      scope
+      home.scope
     )
     return job
   })
 
   const fires = Effect.fnUntraced(function* (messages: Messages, run: Run) {
     const due = yield* isDue(messages, run)
+    if (home.closed) return due
     let job = jobFor(messages, run)?.value
     if (job === undefined) {
       const isNear = start
@@ -112,5 +119,11 @@ export const background: {
   (options?: BackgroundOptions): <E, R>(self: Strategy<E, R>) => Effect.Effect<Strategy<E, R>, never, Scope.Scope>
   <E, R>(self: Strategy<E, R>, options?: BackgroundOptions): Effect.Effect<Strategy<E, R>, never, Scope.Scope>
 } = decorator("Strategy.background", { start: limitRule }, (self, options: BackgroundOptions) =>
-  Effect.map(Effect.scope, (scope) => inScope(self, options, scope))
+  Effect.flatMap(Effect.scope, (scope) => {
+    const home: Home = { scope, closed: false }
+    return Effect.as(
+      Effect.addFinalizer(() => Effect.sync(() => (home.closed = true))),
+      runningIn(home, self, options)
+    )
+  })
 )

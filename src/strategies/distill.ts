@@ -52,17 +52,19 @@ export const distill = (options: DistillOptions): Strategy => {
       const leastAt = (start: number): number => sumOf(applyCut(planCut(messages, start, first)), counter.message)
       const newest = tailStart(messages, 0, counter.message)
       const spare = Math.max(0, room - leastAt(newest))
-      const longer = tailStart(
-        messages,
-        sumOf(messages.slice(newest), counter.message) + TAIL_SHARE * spare,
-        counter.message
-      )
-      const tail = leastAt(longer) <= room ? longer : newest
-
-      const opener = openerOf(messages, tail)
-      const free = room - leastAt(tail)
-      const selection = new Selection(messages, run)
-      yield* selection.rank(tail, free, opener < 0 ? tail : opener)
+      const planWith = Effect.fnUntraced(function* (tailRoom: number) {
+        const longer = tailStart(messages, sumOf(messages.slice(newest), counter.message) + tailRoom, counter.message)
+        const tail = leastAt(longer) <= room ? longer : newest
+        const opener = openerOf(messages, tail)
+        const free = room - leastAt(tail)
+        const selection = new Selection(messages, run)
+        yield* selection.rank(tail, free, opener < 0 ? tail : opener, new Set([...first, opener]))
+        return { free, selection, tail, unused: free - selection.size }
+      })
+      // A conversation without tools has few old steps to choose from, and gets a longer tail instead.
+      const usual = yield* planWith(TAIL_SHARE * spare)
+      const { free, selection, tail } =
+        usual.unused > spare / 2 ? yield* planWith(spare - usual.selection.size - spare / 10) : usual
 
       // The excerpts' sizes are worked out piece by piece, so the whole can come out a little larger.
       for (let allowance = free; ;) {

@@ -1,7 +1,7 @@
 import { memo } from "../base/memo.js"
-import { prefixFold } from "../history/fold.js"
+import { type Fold, prefixFold } from "../history/fold.js"
 import { isRequest, kindOf } from "../history/marks.js"
-import { type Message, type Messages, partsOf } from "../history/parts.js"
+import { type Message, partsOf, roleOf } from "../history/parts.js"
 import { isClientCall } from "../history/steps.js"
 import { subjectOf } from "../history/strings.js"
 
@@ -36,19 +36,20 @@ export const scaled = ({ first, pinned, recent, request, requests, total, writte
   written: written * by
 })
 
-export const makeupBy: (weigh: (message: Message) => number) => (messages: Messages) => Makeup = memo((weigh) =>
+export const makeupBy: (weigh: (message: Message) => number) => Fold<Makeup> = memo((weigh) =>
   prefixFold<Makeup>(NOTHING, (sum, message) => {
     const weight = weigh(message)
     let { first, pinned, recent, request, requests, written } = sum
-    if (message.role === "system" || kindOf(message) === "pin") pinned += weight
+    const role = roleOf(message)
+    if (role === "system" || kindOf(message) === "pin") pinned += weight
     else if (isRequest(message)) {
       // Some agents report their tools' output as user messages.
       if (requests === 1) first = request
       else recent += request
       request = weight
       requests++
-    } else if (message.role === "tool") recent += weight
-    else if (message.role === "assistant") {
+    } else if (role === "tool") recent += weight
+    else if (role === "assistant") {
       recent = 0.9 * recent + weight
       written = 0.99 * written + (isAboutFile(message) ? weight : 0)
     }
@@ -64,8 +65,17 @@ export interface Levels {
   readonly trigger: number
   readonly target: number
   readonly digest: number
+  /** The digest that the notes are kept for. A large request must not cost the rules that were noted before it. */
+  readonly notes: number
   readonly summary: number
 }
+
+/** In a tiny budget the usual shares would hold no more than a label. */
+const leastOf = (free: number): number => Math.min(0.35 * free, 250)
+
+/** A run has about as many names and rules whatever its budget, so a small budget gives them a larger share. */
+const digestFor = (free: number): number =>
+  Math.floor(Math.max(leastOf(free), Math.min(0.25 * free, 9300 * Math.min(2, free / 60_000) ** 0.6)))
 
 /**
  * A cached token costs a tenth of a new one on every request, and an edit pays for what it keeps all over again. So it
@@ -74,21 +84,21 @@ export interface Levels {
  * constants come from replays: see `docs/measuring.md`.
  */
 export const levelsOf = ({ first, pinned, recent, request, written }: Makeup, room: number): Levels => {
-  const keepsFirst = first <= 0.2 * room && pinned + request + first <= 0.6 * room
+  const keepsFirst = pinned + request + first <= 0.7 * room
   const fixed = pinned + request + (keepsFirst ? first : 0)
   const free = Math.max(0, room - fixed)
   // Whoever sets a large budget would rather remember than save, so the shares grow a little with it.
   const size = Math.min(2, free / 60_000)
   const base = (0.85 + 0.15 * size) * free
   const writing = Math.min(1.5, size) * written
-  // A run has about as many names and rules whatever its budget, so a small budget gives them a larger share.
-  const digest = Math.floor(Math.min(0.25 * free, 9300 * size ** 0.6))
+  const digest = digestFor(free)
   return {
     fixed,
     keepsFirst,
     trigger: fixed + Math.min(0.92 * free, 0.48 * base + 0.9 * recent + 0.8 * writing),
     target: fixed + Math.min(0.7 * free, Math.max(0.2 * base, 0.65 * digest) + 0.38 * recent + 0.9 * writing),
     digest,
-    summary: Math.floor(Math.min(0.2 * free, 4000))
+    notes: digestFor(Math.max(0, room - pinned)),
+    summary: Math.floor(Math.min(Math.max(0.2 * free, leastOf(free)), 4000))
   }
 }

@@ -1,5 +1,5 @@
 import { isRequest } from "../history/marks.js"
-import { type Messages, type Part, partsOf } from "../history/parts.js"
+import { type Message, type Messages, type Part, partsOf } from "../history/parts.js"
 import { stringsOf } from "../history/strings.js"
 import { forEachName } from "../summary/names.js"
 
@@ -16,8 +16,9 @@ export const worthOf = (part: Part, age: number, touched: number | undefined): n
   return kind / (1 + (0.4 * age + 0.6 * (touched ?? age)) / HALF_WORTH_AGE)
 }
 
-/** The worth of the reply that the user's request answers, which may be the plan that they said yes to. */
-export const REPLY_WORTH = 2
+/** Likewise for a document that the user pasted, or the reply that they answered: it may be a plan that they agreed to. */
+export const worthOfMessage = (message: Message, age: number): number =>
+  message.role === "user" ? 1 / (1 + age / (4 * HALF_WORTH_AGE)) : 2
 
 /** How fast a name fades, for each message since the agent or the user last wrote it. */
 const FADING = 0.93

@@ -1,13 +1,22 @@
 import * as Effect from "effect/Effect"
 import { pacedEach, pacedWhile } from "../base/pace.js"
-import { partMarkOf } from "../history/marks.js"
-import { filterParts, type Message, type Messages, type Part, partsOf, withParts } from "../history/parts.js"
+import { isRequest, partMarkOf } from "../history/marks.js"
+import {
+  filterParts,
+  type Message,
+  type Messages,
+  type Part,
+  partsOf,
+  textOfPart,
+  withParts
+} from "../history/parts.js"
 import { isClientCall, stepStart } from "../history/steps.js"
 import { mapStrings, stringsOf, subjectOf } from "../history/strings.js"
 import { sumOf } from "../measure/counter.js"
+import { MAX_REQUEST_CHARS } from "../summary/notes.js"
 import { excerptOf, OMITTED, type Passage, passagesOf } from "./excerpts.js"
 import { shrink } from "./inPlace.js"
-import { Lines, REPLY_WORTH, topicality, type Valued, worthOf } from "./relevance.js"
+import { Lines, topicality, type Valued, worthOf, worthOfMessage } from "./relevance.js"
 import type { Run } from "./run.js"
 
 /** An old step. If anything of it stays, so do its calls and their results, at the cost of `frame` tokens. */
@@ -38,6 +47,11 @@ const FRAME_SHARE = 0.15
 /** Steps further back than this many times the room would not be chosen, and are not read. */
 const REACH = 8
 
+/** A request that is too long for a digest to quote, or what is left of one. */
+const isDocument = (message: Message): boolean =>
+  isRequest(message) &&
+  partsOf(message).some((part) => partMarkOf(part).edit === "cut" || textOfPart(part).length > MAX_REQUEST_CHARS)
+
 /** The old steps of a history, ranked piece by piece by how likely the run is to need them. */
 export class Selection {
   private readonly candidates: Array<Candidate> = []
@@ -51,8 +65,17 @@ export class Selection {
     private readonly run: Run
   ) {}
 
-  /** Ranks the steps before `tail`. The reply before the request at `request` may stay too. */
-  rank(tail: number, room: number, request: number): Effect.Effect<void> {
+  /** The tokens of everything that could be chosen. */
+  get size(): number {
+    const steps = new Set(this.candidates.map(({ step }) => step))
+    return sumOf(this.candidates, ({ tokens }) => tokens) + sumOf([...steps], ({ frame }) => frame)
+  }
+
+  /**
+   * Ranks the tool steps and the pasted documents before `tail`, but not the requests in `whole`, which stay as they
+   * are. The reply before the request at `request` is ranked too.
+   */
+  rank(tail: number, room: number, request: number, whole: ReadonlySet<number>): Effect.Effect<void> {
     const { candidates, lines, messages, run } = this
     let end = messages.length
     let age = 0
@@ -66,11 +89,15 @@ export class Selection {
       const touches = this.touchesIn(members, age)
       if (step.start >= tail) {
         for (const text of members.flatMap(partsOf).flatMap(stringsOf)) {
-          for (const passage of passagesOf(text, false)) lines.credit(passage.lines, { value: 0 }, 0)
+          for (const passage of passagesOf(text, "other")) lines.credit(passage.lines, { value: 0 }, 0)
         }
       }
       // Other replies go, or two assistant messages would meet where the request between them went.
-      else if (isAssistant && (members.at(-1)!.role === "tool" || end === request)) {
+      else if (
+        isAssistant
+          ? members.at(-1)!.role === "tool" || end === request
+          : isDocument(members[0]!) && !whole.has(step.start)
+      ) {
         this.read(step, members, age, touches)
         reach -= sumOf(members, run.meter.counter.message)
       }
@@ -129,15 +156,17 @@ export class Selection {
     const candidate = (passage?: Passage): Candidate => ({ step, passage, value: 0, tokens: 0, density: 0 })
     const short = candidate()
     for (const part of parts.reverse()) {
-      const worth =
-        members.length === 1 ? REPLY_WORTH : worthOf(part, age, "id" in part ? touches.get(part.id) : undefined)
+      const touched = "id" in part ? touches.get(part.id) : undefined
+      const worth = members.length === 1 ? worthOfMessage(members[0]!, age) : worthOf(part, age, touched)
+      const isRead = part.type === "tool-result" && touched !== undefined
+      const source = partMarkOf(part).edit === "cut" ? "excerpt" : isRead ? "file" : "other"
       const texts = this.passages.get(part) ?? new Map<string, Array<Passage>>()
       const frame = mapStrings(part, (text) => {
         if (text.length < LONG_TEXT) {
           this.lines.credit(text.split("\n"), short, worth)
           return text
         }
-        if (!texts.has(text)) texts.set(text, passagesOf(text, partMarkOf(part).edit === "cut"))
+        if (!texts.has(text)) texts.set(text, passagesOf(text, source))
         for (const long of texts.get(text)!.map(candidate)) {
           this.lines.credit(long.passage!.lines, long, worth)
           if (long.value > 0) this.candidates.push(long)

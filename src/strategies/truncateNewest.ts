@@ -13,16 +13,21 @@ import {
 } from "../history/parts.js"
 import { isClientCall, pendingCalls } from "../history/steps.js"
 import type * as Budget from "../measure/Budget.js"
-import { amountOf, tokenLimitRule } from "../measure/budgets.js"
-import { sumOf } from "../measure/counter.js"
+import { amountOf, limitRule } from "../measure/budgets.js"
+import { bytesOfPart, sumOf } from "../measure/counter.js"
 import { builtIn, type Strategy } from "./core.js"
 import { shrink } from "./inPlace.js"
 import type { Run } from "./run.js"
 
 export interface TruncateOptions {
-  /** The most that the newest step may take, in tokens or as a fraction of the window. */
+  /** The most that the newest step may take, in tokens, as a fraction of the window, or in bytes. */
   readonly max: Budget.Budget
 }
+
+const sizeRule = Options.rule(
+  "a Budget of at least 1 token or byte, or a fraction",
+  (value) => limitRule.accepts(value) && (value as Budget.Budget).unit !== "messages"
+)
 
 /** The largest size to which the largest items can all be cut for the total to be at most `room`. */
 const levelFor = (sizes: ReadonlyArray<number>, room: number): number => {
@@ -41,17 +46,22 @@ const withText = (part: Part, text: string): Part => {
   return (part.type === "tool-call" ? { ...part, params: { _clamped: text } } : { ...part, text }) as Part
 }
 
-const cutTo = (placed: Placed, tokens: number, messages: Messages, run: Run): Placed | undefined => {
-  const { counter } = run.meter
+const cutTo = (
+  placed: Placed,
+  size: number,
+  weigh: (part: Part) => number,
+  messages: Messages,
+  run: Run
+): Placed | undefined => {
   const text = textOfPart(placed.part)
-  if (counter.part(placed.part) <= tokens) return undefined
+  if (weigh(placed.part) <= size) return undefined
   const rewrite = (pointer: string): Part => {
-    for (let chars = (text.length * tokens) / counter.part(placed.part); ; chars *= 0.9) {
+    for (let chars = (text.length * size) / weigh(placed.part); ; chars *= 0.9) {
       const half = chars < 20 ? 0 : Math.floor(chars / 2)
       const marker = (removed: number): string =>
         `\n[too large: removed ${removed} of ${text.length} characters]${pointer}\n`
       const cut = withText(placed.part, elide(text, half, half, marker) || marker(0))
-      if (half === 0 || counter.part(cut) <= tokens) return cut
+      if (half === 0 || weigh(cut) <= size) return cut
     }
   }
   return shrink(placed, messages[placed.at]!.role, run, { edit: "cut" }, rewrite)
@@ -69,10 +79,10 @@ const cutTo = (placed: Placed, tokens: number, messages: Messages, run: Run): Pl
  * ```
  */
 export const truncateNewest = (options: TruncateOptions): Strategy => {
-  Options.checkOptions("Strategy.truncateNewest", options, { max: Options.required(tokenLimitRule) })
+  Options.checkOptions("Strategy.truncateNewest", options, { max: Options.required(sizeRule) })
   return builtIn("truncateNewest", undefined, (messages: Messages, run: Run) =>
     Effect.sync(() => {
-      const { counter } = run.meter
+      const weigh = options.max.unit === "bytes" ? bytesOfPart : run.meter.counter.part
       const start = newestStep(messages)
       const step = messages
         .slice(start)
@@ -81,22 +91,22 @@ export const truncateNewest = (options: TruncateOptions): Strategy => {
             ? []
             : partsOf(message).map((part, index): Placed => ({ at: start + offset, index, part }))
         )
-      const sizeOf = ({ part }: Placed): number => counter.part(part)
+      const sizeOf = ({ part }: Placed): number => weigh(part)
       const excess = sumOf(step, sizeOf) - amountOf(options.max, run.meter)
       if (excess <= 0) return messages
       // A call that has not run yet needs its arguments.
-      const pending = pendingCalls(messages).map(({ part }): Part => part)
+      const pending = new Set<Part>(pendingCalls(messages).map(({ part }) => part))
       const cuttable = step.filter(({ part }) =>
         part.type === "tool-result"
           ? !part.providerExecuted
           : isClientCall(part)
-            ? !pending.includes(part)
+            ? !pending.has(part)
             : part.type === "text" || part.type === "reasoning"
       )
       const level = levelFor(cuttable.map(sizeOf), sumOf(cuttable, sizeOf) - excess)
       return replaceParts(
         messages,
-        cuttable.flatMap((placed) => cutTo(placed, level, messages, run) ?? [])
+        cuttable.flatMap((placed) => cutTo(placed, level, weigh, messages, run) ?? [])
       )
     })
   )

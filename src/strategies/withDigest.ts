@@ -24,12 +24,12 @@ export interface DigestOptions {
 /** Names further back than this many digests' worth of text would not make the list. */
 const NAMES_REACH = 40
 
-/** Brings the digest in `after` up to date with what went from `before`. @internal */
+/** Brings the digest in `after` up to date with what went from `before`. It takes at most `size`, within a history of
+ * at most `room`, and keeps the notes for one of `capacity`. @internal */
 export const updateDigest = Effect.fnUntraced(function* (
   before: Messages,
   after: Messages,
-  capacity: number,
-  maxTotal: number,
+  { capacity, room, size }: { readonly size: number; readonly capacity: number; readonly room: number },
   run: Run
 ) {
   const { counter } = run.meter
@@ -55,7 +55,7 @@ export const updateDigest = Effect.fnUntraced(function* (
   })
 
   const listing = run.shelf && (yield* run.shelf.keepAll(earlier ? [earlier, ...removed] : removed))
-  const tokens = Math.min(capacity, Math.min(maxTotal, counter.total(before)) - counter.total(rest))
+  const tokens = Math.min(size, Math.min(room, counter.total(before)) - counter.total(rest))
   const digest = yield* writeDigest(notes, {
     tokens,
     capacity,
@@ -86,10 +86,10 @@ export const withDigest: {
   { size: tokenLimitRule },
   (self, { size = Budget.fraction(0.05) }: DigestOptions) =>
     builtIn(self.name, self.trigger, (before, run) =>
-      Effect.flatMap(self.apply(before, run), (after) =>
-        after === before
-          ? Effect.succeed(before)
-          : updateDigest(before, after, amountOf(size, run.meter), run.meter.roomIn(run.ceiling), run)
-      )
+      Effect.flatMap(self.apply(before, run), (after) => {
+        if (after === before) return Effect.succeed(before)
+        const tokens = amountOf(size, run.meter)
+        return updateDigest(before, after, { size: tokens, capacity: tokens, room: run.meter.roomIn(run.ceiling) }, run)
+      })
     )
 )

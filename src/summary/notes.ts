@@ -1,14 +1,15 @@
-import { elide, isBlank, oneLine } from "../base/text.js"
+import { elide, isBlank, oneLine, textOf } from "../base/text.js"
 import { isRequest, notesOf, partMarkOf, type StoredNotes } from "../history/marks.js"
-import { type Message, type Part, textOfMessage, textOfPart } from "../history/parts.js"
+import { type Message, type Part, partsOf, textOfMessage, textOfPart } from "../history/parts.js"
 import { stringsOf, subjectOf } from "../history/strings.js"
 import { forEachName } from "./names.js"
 
 export type Topic = keyof StoredNotes
 
 /** The score of a request that sets a rule. Rules do not go stale, so it is never lowered. */
-const RULE_SCORE = 4
-const RULE = /\b(?:never|always|must|do not|don['’]?t|only|avoid|make sure|remember|important|from now on)\b/i
+export const RULE_SCORE = 4
+const RULE =
+  /\b(?:never|always|must|from now on|under no circumstances)\b|(?:^|[.!?:;\n] {0,3}|\bplease )(?:do not|don['’]?t|only|avoid|make sure|remember|important|stop|use)\b/i
 
 /** What each compaction leaves of a score. Old requests level out, and then the oldest stay: they set the scene. */
 const AGEING: Record<Topic, (score: number) => number> = {
@@ -25,7 +26,7 @@ const NAME_WEIGHTS: Partial<Record<Part["type"], number>> = { "tool-call": 6, "t
 const CROWD = 200
 
 const MAX_COMMAND_CHARS = 400
-const MAX_REQUEST_CHARS = 4000
+export const MAX_REQUEST_CHARS = 4000
 const FAILURE = /^\W{0,3}(?:\w{0,30}error|fatal|failed|traceback)\b/i
 
 /** A long request keeps its two ends, and the sentences between them that read as rules. */
@@ -39,6 +40,23 @@ const shortened = (text: string): string => {
   })
 }
 
+/** A note on a file or a command is the names of its tools, and then on the next line the file or command. */
+export const splitNote = (text: string): [tools: string, rest: string] => {
+  const end = text.indexOf("\n")
+  return [text.slice(0, end), text.slice(end + 1)]
+}
+
+/** A first argument that reads as a command line stands bare, followed by the other arguments that are not prose. */
+const commandOf = (call: Extract<Part, { type: "tool-call" }>): string => {
+  const cut = (text: string): string => elide(text.trim(), MAX_COMMAND_CHARS, 0, () => "\n[…]")
+  const [first, ...others] = Object.entries(Object(call.params) as object)
+  if (typeof call.params === "string" || typeof first?.[1] !== "string" || !/\S\s+\S/.test(first[1].slice(0, 400))) {
+    return cut(textOfPart(call))
+  }
+  const values = others.filter(([, value]) => typeof value !== "string" || !/\s/.test(value))
+  return values.length === 0 ? cut(first[1]) : `${cut(first[1])}\n${cut(textOf(Object.fromEntries(values)))}`
+}
+
 /** Facts about removed history, gathered without a model. A score says how much a note is worth keeping. */
 export class Notes {
   readonly topics: Record<Topic, Map<string, number>> = {
@@ -49,6 +67,9 @@ export class Notes {
     names: new Map()
   }
 
+  /** The note on each file. */
+  private readonly fileNotes = new Map<string, string>()
+
   /** Starts from the notes of an earlier digest. */
   constructor(earlier: Message | undefined) {
     const stored = earlier && notesOf(earlier)
@@ -57,10 +78,13 @@ export class Notes {
       const { scores, texts } = stored[topic]
       texts.forEach((text, index) => this.topics[topic].set(text, AGEING[topic](scores[index] ?? 0)))
     }
+    for (const text of stored.files.texts) this.fileNotes.set(splitNote(text)[1], text)
   }
 
   addRequest(message: Message, weight: number): void {
-    const text = isRequest(message) ? shortened(textOfMessage(message)) : ""
+    // An excerpt was noted when it was made.
+    const isWhole = isRequest(message) && !partsOf(message).some((part) => partMarkOf(part).edit)
+    const text = isWhole ? shortened(textOfMessage(message)) : ""
     if (!isBlank(text)) this.note("requests", text, RULE.test(text) ? RULE_SCORE : weight)
   }
 
@@ -71,15 +95,13 @@ export class Notes {
       if (text === "" || !(part.isFailure || FAILURE.test(text))) return
       this.note("failures", `${oneLine(part.name, 64)}: ${JSON.stringify(oneLine(text, 160))}`, weight)
     } else if (part.type === "tool-call" && partMarkOf(part).edit !== "cleared") {
-      const subject = subjectOf(part)
-      const strings = stringsOf(part)
-      // A command line stands for itself. Anything else needs its tool's name to mean something.
-      const command = /\s/.test(strings[0]!) ? strings[0]! : `${oneLine(part.name, 64)} ${textOfPart(part)}`
-      const [topic, text] =
-        subject === undefined
-          ? (["commands", elide(command.trim(), MAX_COMMAND_CHARS, 0, () => "\n[…]")] as const)
-          : (["files", subject] as const)
-      this.note(topic, text, weight + (this.topics[topic].get(text) ?? 0))
+      const [tool, subject] = [oneLine(part.name, 64), subjectOf(part)]
+      if (subject === undefined) return this.raise("commands", `${tool}\n${commandOf(part)}`, weight)
+      const earlier = this.fileNotes.get(subject)
+      const tools = new Set(earlier === undefined ? [] : splitNote(earlier)[0].split(", ")).add(tool)
+      const text = `${[...tools].sort().join(", ")}\n${subject}`
+      this.fileNotes.set(subject, text)
+      this.raise("files", text, weight, earlier)
     }
   }
 
@@ -89,6 +111,13 @@ export class Notes {
     for (const text of stringsOf(part)) forEachName(text, (name) => found.add(name))
     const each = (weight * (NAME_WEIGHTS[part.type] ?? 2)) / (1 + found.size / CROWD)
     for (const name of found) names.set(name, (names.get(name) ?? 0) + each)
+  }
+
+  /** Adds to the score of a note, which until now may have read as `earlier`. */
+  private raise(topic: Topic, text: string, weight: number, earlier = text): void {
+    const score = this.topics[topic].get(earlier) ?? 0
+    this.topics[topic].delete(earlier)
+    this.note(topic, text, score + weight)
   }
 
   private note(topic: Topic, text: string, score: number): void {
