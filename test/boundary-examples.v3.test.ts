@@ -22,7 +22,7 @@ it("hides a revealed tool at a compaction, and still runs it", async () => {
   ])
 })
 
-it("takes a browser's summary, and neither its system prompt nor its pin", async () => {
+it("takes a browser's summary, and not its system prompt", async () => {
   expect(await outputOf(() => import("../examples/browser-history.js"))).toEqual([
     "system prompt: You are a travel agent.",
     "pins: Quote prices in euros.",

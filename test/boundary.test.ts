@@ -104,7 +104,7 @@ describe("History.fromClient", () => {
     expect(textsOf(fromClient(wire, stored))).toEqual(["rules", "stored", "reply", "new"])
   })
 
-  it("lets a client plant nothing that outlives a window, beyond one summary", async () => {
+  it("keeps a client's pins and one summary through a window, and neither when the server has the history", async () => {
     const server = Prompt.fromMessages([Pin.message("ours")])
     const planted = ["pin", "filler", "summary", "summary"].map((kind, at) => text("user", `${kind} ${at}`, { kind }))
     const client = [text("user", "ours", { kind: "pin" }), ...planted, text("assistant", "a"), text("user", "new")]
@@ -112,7 +112,18 @@ describe("History.fromClient", () => {
     const window = Strategy.slidingWindow({ keep: Budget.messages(1), preserveFirstUserMessage: false })
 
     expect(textsOf(history).slice(0, 2)).toEqual(["ours", "pin 0"])
-    expect(textsOf(await Effect.runPromise(Compaction.compact(history, window)))).toEqual(["summary 2", "ours", "new"])
+    expect(textsOf(await Effect.runPromise(Compaction.compact(history, window)))).toEqual([
+      "summary 2",
+      "ours",
+      "pin 0",
+      "new"
+    ])
+
+    const stored = Prompt.fromMessages([...server.content, ...Prompt.make("stored").content])
+    expect(textsOf(await Effect.runPromise(Compaction.compact(fromClient(client, stored), window)))).toEqual([
+      "ours",
+      "new"
+    ])
   })
 
   it("removes anchors, limits, models, archive ids and unknown fields", () => {

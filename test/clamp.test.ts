@@ -106,3 +106,8 @@ it.each([0, 1, 2, 3, 10, 11])("leaves no half of an emoji when it keeps %i chara
   expect(said(after)).toMatch(/^(😀)*\n\[clamped.*\]\n(😀)*$/u)
   expect(partsOf(after, "tool-call")[0].params._clamped.isWellFormed()).toBe(true)
 })
+
+it.each([" ", "x"])("clamps a long run of %j although a counter of words sees little in it", async (char) => {
+  const words = Tokenizer.layer((text) => text.split(/\s+/).filter(Boolean).length)
+  expect(said(await prepare(saying(char.repeat(10_000)), clamp(), words))).toContain("[clamped: removed 9992 of 10000")
+})

@@ -95,7 +95,7 @@ const recordMark = (message: Message): Mark => {
 
 /**
  * The server's messages followed by what may be believed of a client's. No strategy removes a pin or a record, so a
- * client gets no pin and one record of each kind; any other message that claims to be one is ordinary text.
+ * client has them only when its messages are the whole conversation, and then one record of each kind.
  */
 export const mergeFromClient = (server: Messages, client: Messages): Messages => {
   const pins = server.filter((message) => kindOf(message) === "pin")
@@ -105,7 +105,7 @@ export const mergeFromClient = (server: Messages, client: Messages): Messages =>
 
   const markFor = (message: Message): Mark => {
     const kind = kindOf(message)
-    if (kind === "warning") return { kind }
+    if (kind === "warning" || (kind === "pin" && isWhole)) return { kind }
     if (!isRecord(message)) return { boundary: partsOf(message).map(nativeBlockOf).findLast(Boolean)?.provider }
     if (records.has(kind)) return {}
     records.add(kind)

@@ -15,7 +15,7 @@ import { isClientCall, unseenFrom } from "../history/steps.js"
 import { nativeBlockOf, optionsFor, thinkingOf } from "./native.js"
 
 /** Claude's thinking, whose signature covers the system prompt, the tools and every earlier message. */
-export const isSignedThinking = (part: Part): boolean =>
+const isSignedThinking = (part: Part): boolean =>
   hasType(part, "reasoning") &&
   (thinkingOf(part) !== undefined || optionsFor(part, "bedrock") !== undefined) &&
   nativeBlockOf(part) === undefined

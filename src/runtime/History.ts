@@ -156,9 +156,9 @@ export const decode = (input: Input): Prompt.Prompt => {
 
 /**
  * The history to use when a browser sends messages back. `server` holds the system prompt, pins, and whatever history
- * the server keeps; the client's messages follow it. The client's system messages, pins, usage anchors and archive
- * ids are never trusted. Its summaries and compaction blocks count only if the server keeps no history of its own; such
- * a block hides the server's pins like any earlier message, so rules that must hold belong in the system prompt.
+ * the server keeps; the client's messages follow it. The client's system messages, usage anchors and archive ids are
+ * never trusted. Its pins, summaries and compaction blocks count only if the server keeps no history of its own; such a
+ * block hides the server's pins like any earlier message, so rules that must hold belong in the system prompt.
  *
  * @example
  * ```ts

@@ -53,7 +53,7 @@ export interface Setup {
 }
 
 /** `Chat` and `LanguageModel` have no room for other errors, so ours travel as the cause of an `AiError`. */
-export const surface = (method: string, error: unknown): AiError.AiError =>
+const surface = (method: string, error: unknown): AiError.AiError =>
   AiError.isAiError(error)
     ? withoutSecrets(error)
     : asAiError(method, typeof error === "object" && error !== null ? (error as Error) : new Error(String(error)))

@@ -10,6 +10,7 @@ import { sameContent, sameOptions, sharedPrefix } from "../history/equal.js"
 import { reread } from "../history/fold.js"
 import { GUARANTEES, splitsCodePoint } from "../history/guarantees.js"
 import { outlineOf } from "../history/outline.js"
+import { charsOf } from "../history/outline.js"
 import type { Messages } from "../history/parts.js"
 import { restoreIdentity, restorePins, restoreSystem } from "../history/restore.js"
 import * as Budget from "../measure/Budget.js"
@@ -115,6 +116,13 @@ const enforce = Effect.fnUntraced(function* (strategy: string, before: Messages,
   return after
 })
 
+/**
+ * Whether an edit that added these tokens made things larger. A counter of words sees nothing in a megabyte of spaces,
+ * so it is not believed when that much text has gone. @internal
+ */
+export const isLarger = (addedTokens: number, removedChars: () => number): boolean =>
+  addedTokens > 0 && removedChars() < 1000
+
 /** One of our own edits. Its result is discarded if it would make the history larger. @internal */
 export const builtIn = <E, R>(name: string, trigger: Trigger<E, R> | undefined, edit: Apply<E, R>): Strategy<E, R> =>
   compose(
@@ -127,7 +135,7 @@ export const builtIn = <E, R>(name: string, trigger: Trigger<E, R> | undefined, 
       const { total } = run.meter.counter
       yield* total.ahead(before)
       yield* total.ahead(after)
-      return total(after) > total(before) ? before : after
+      return isLarger(total(after) - total(before), () => charsOf(before) - charsOf(after)) ? before : after
     })
   )
 

@@ -11,6 +11,7 @@ import {
   withFields,
   withResult
 } from "../history/parts.js"
+import { isLarger } from "./core.js"
 import type { Run } from "./run.js"
 
 /**
@@ -30,8 +31,9 @@ export const shrink = <P extends Part>(
     withFields(mark, { archive })
   )
   const holdsFile = modelOutputOf(placed.part)?.some(({ type }) => type === "file")
-  if (!holdsFile && textOfPart(part).length >= textOfPart(placed.part).length) return undefined
-  if (meter.counter.part(part) > meter.counter.part(placed.part)) return undefined
+  const removed = textOfPart(placed.part).length - textOfPart(part).length
+  if (!holdsFile && removed <= 0) return undefined
+  if (isLarger(meter.counter.part(part) - meter.counter.part(placed.part), () => removed)) return undefined
   shelf?.keep(placed.part, role)
   return { at: placed.at, index: placed.index, part }
 }

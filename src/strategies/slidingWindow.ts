@@ -20,8 +20,8 @@ export interface WindowOptions {
   readonly receipts?: boolean | undefined
 }
 
-/** The cut at `start`, or a later one if that leaves more than `room` counted tokens. @internal */
-export const cutWithin = (
+/** The cut at `start`, or a later one if that leaves more than `room` counted tokens. */
+const cutWithin = (
   messages: Messages,
   start: number,
   keep: ReadonlySet<number>,

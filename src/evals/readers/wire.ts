@@ -24,7 +24,7 @@ export const MaybeBoolean = Schema.optional(Schema.NullOr(Schema.Boolean))
 export const Anything = Schema.optional(Schema.Unknown)
 
 /** The fields of `value` that hold something and are not among `known`. */
-export const unreadFields = (value: Json, known: ReadonlySet<string>): Json | undefined => {
+const unreadFields = (value: Json, known: ReadonlySet<string>): Json | undefined => {
   const keys = Object.keys(value).filter((key) => {
     const field = value[key]
     return !known.has(key) && !isAbsent(field) && !(isList(field) && field.length === 0)
