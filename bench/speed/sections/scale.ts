@@ -161,9 +161,9 @@ const wires = (text: Text, folder: string): Jobs => {
     "reader, Anthropic": reading(anthropicBody),
     "reader, Effect Chat": reading((lines) => History.encode(promptOf(lines))),
     "replay, auto": job(text, (prompt) => Effect.succeed(Eval.replay(prompt, Strategy.auto(), { budget: 16_000 }))),
-    "the command": (size) => {
+    "the command, on a fifth of the messages": (size) => {
       const file = join(folder, `${size}.json`)
-      writeFileSync(file, JSON.stringify(chatBody(scriptOf(text, size))))
+      writeFileSync(file, JSON.stringify(chatBody(scriptOf(text, size / 5))))
       const command = fileURLToPath(new URL("../../../src/cli/main.js", import.meta.url))
       return () => () => execFileSync(process.execPath, [command, "replay", file, "--budget", "16k"])
     }
