@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import MiniSearch from "minisearch"
+import type MiniSearch from "minisearch"
 import { pacedEach, pacedWhile } from "../base/pace.js"
 import { boundaryAt, detached, isBlank } from "../base/text.js"
 import { labelOf, PAGE_CHARS, pageCount, pageOf, textOfEntry } from "./entry.js"
@@ -35,10 +35,12 @@ export class Library {
   readonly entries = new Map<string, Entry>()
   private readonly texts: Array<{ readonly entry: Entry; readonly text: string }> = []
   private readonly pages: Array<Page> = []
-  private readonly index = new MiniSearch<{ id: number; text: string }>({
-    fields: ["text"],
-    tokenize
-  })
+  private index: MiniSearch<{ id: number; text: string }> | undefined
+  /** Most programs never search, so they do not load the search library. */
+  private readonly openIndex = Effect.map(
+    Effect.promise(() => import("minisearch")),
+    (library) => (this.index ??= new library.default({ fields: ["text"], tokenize }))
+  )
 
   add(entry: Entry): void {
     if (this.entries.has(entry.id)) return
@@ -50,7 +52,7 @@ export class Library {
   }
 
   search(query: string, limit: number): Effect.Effect<Array<Hit>> {
-    const { index, pages, texts } = this
+    const { openIndex, pages, texts } = this
     const phrase = query.trim()
     // Arguments and structured results are held as JSON, where quotes and backslashes are escaped.
     const spellings = [...new Set([phrase, JSON.stringify(phrase).slice(1, -1)])]
@@ -63,6 +65,7 @@ export class Library {
       })
       if (hits.size >= limit) return [...hits.values()]
 
+      const index = yield* openIndex
       yield* pacedWhile(() => {
         const page = pages[index.documentCount]
         if (page !== undefined) index.add({ id: index.documentCount, text: pageOf(page.text, page.number) })
