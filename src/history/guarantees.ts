@@ -3,24 +3,12 @@ import { isRequest, type Kind, partMarkOf } from "./marks.js"
 import { notesIn, systemIn } from "./outline.js"
 import { fieldOf, type Messages, type Part, partsOf, textOfPart } from "./parts.js"
 import { awaitsApproval, pairUp, pendingCalls, unseenFrom } from "./steps.js"
-import { type Violation, violationsOf } from "./validate.js"
+import { newViolation } from "./validate.js"
 
 /** Says which guarantee an edit broke, if any. */
 type Guarantee = (before: Messages, after: Messages) => string | undefined
 
-const keyOf = ({ callId, rule }: Violation): string => `${rule} ${callId}`
-
-const noNewViolation: Guarantee = (before, after) => {
-  const found = violationsOf(after)
-  if (found.length === 0) return undefined
-  const allowed = new Map<string, number>()
-  for (const key of violationsOf(before).map(keyOf)) allowed.set(key, (allowed.get(key) ?? 0) + 1)
-  return found.find((violation) => {
-    const left = allowed.get(keyOf(violation)) ?? 0
-    allowed.set(keyOf(violation), left - 1)
-    return left <= 0
-  })?.message
-}
+const noNewViolation: Guarantee = (before, after) => newViolation(() => before, after)?.message
 
 /** Provider-executed calls and results that lack their other half. */
 const loneProviderParts = (messages: Messages): number => {

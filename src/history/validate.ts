@@ -41,6 +41,21 @@ export const violationsOf = (messages: Messages, from = 0): Array<Violation> => 
   return found.sort((a, b) => a.index - b.index)
 }
 
+const keyOf = ({ callId, rule }: Violation): string => `${rule} ${callId}`
+
+/** The first violation in `after` beyond those in `before`, which is read only if `after` has any. */
+export const newViolation = (before: () => Messages, after: Messages): Violation | undefined => {
+  const found = violationsOf(after)
+  if (found.length === 0) return undefined
+  const allowed = new Map<string, number>()
+  for (const key of violationsOf(before()).map(keyOf)) allowed.set(key, (allowed.get(key) ?? 0) + 1)
+  return found.find((violation) => {
+    const left = allowed.get(keyOf(violation)) ?? 0
+    allowed.set(keyOf(violation), left - 1)
+    return left <= 0
+  })
+}
+
 /** The result of a call whose tool gave none. */
 export const NO_RESULT = "[no result: the tool did not finish, and may or may not have had an effect]"
 

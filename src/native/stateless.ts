@@ -15,7 +15,7 @@ import { nativeBlockOf, optionsFor } from "../providers/native.js"
 import { unlinkItems } from "../providers/reasoning.js"
 import { messagesOf, modelOf, usageOf } from "../providers/response.js"
 import { compose, nearlyFull, type Strategy } from "../strategies/core.js"
-import type { Run } from "../strategies/run.js"
+import { accountOf, type Run } from "../strategies/run.js"
 import { callSummarizer } from "../summary/call.js"
 import { fromAiError } from "../summary/failure.js"
 import { Focus, type Request, type Service } from "../summary/service.js"
@@ -75,14 +75,15 @@ const plan = (messages: Messages) => {
   if (at < 0) return undefined
   const parts = partsOf(messages[at]!)
   const leads = parts.some(isClientCall)
-  const head = visible(messages.slice(0, leads ? at : at + 1), "openai")
-  const isNew = head.flatMap(partsOf).some((part) => !isBlock(part)) && !(leads && parts.some(isBlock))
+  const head = messages.slice(0, leads ? at : at + 1)
+  const seen = visible(head, "openai").flatMap(partsOf)
+  const isNew = seen.some((part) => !isBlock(part)) && !(leads && parts.some(isBlock))
   if (!isNew) return undefined
   const withBlock = (block: Part): Messages => {
     const reply = unlinkItems(withParts(messages[at]!, leads ? [block, ...parts] : [...parts, block]))
     return messages.with(at, withMark(reply, { boundary: "openai" }))
   }
-  return { head: messages.slice(0, leads ? at : at + 1), withBlock }
+  return { head, withBlock }
 }
 
 /**
@@ -103,7 +104,7 @@ const plan = (messages: Messages) => {
  */
 export const stateless = (options: StatelessOptions = {}): Strategy<ModelApiError, LanguageModel.LanguageModel> => {
   Options.checkOptions("OpenAiCompaction.stateless", options, { instructions: Options.text })
-  const apply = Effect.fnUntraced(function* (messages: Messages, { cause, findings, ledgers, meter, span }: Run) {
+  const apply = Effect.fnUntraced(function* (messages: Messages, run: Run) {
     const planned = plan(messages)
     if (planned === undefined) return messages
     const model = yield* LanguageModel.LanguageModel
@@ -118,8 +119,7 @@ export const stateless = (options: StatelessOptions = {}): Strategy<ModelApiErro
       previous: undefined,
       messages: planned.head
     }
-    const reserved = cause === "manual" ? 0 : 1
-    const account = { counter: meter.counter, ledgers, reserved, fallbacks: findings.errors.length, span }
+    const account = accountOf(run)
     const { text: itemId } = yield* Effect.mapError(callSummarizer(compactor(model), request, account), (error) =>
       error._tag === "ModelApiError" && lacksTransform(model, "openai") ? noTransform() : error
     )

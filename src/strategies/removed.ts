@@ -9,7 +9,7 @@ export const removedBy = (before: Messages, after: Messages): { messages: Messag
   return { messages: before.filter((message) => kindOf(message) === undefined && partsOf(message).some(went)), went }
 }
 
-/** The history with this summary or digest in place of the earlier one. It can open the conversation, so no filler need. */
+/** The history with this summary or digest in place of the earlier one. It opens the conversation, so fillers go. */
 export const withRecord = (messages: Messages, record: Message): Messages => {
   const rest = messages.filter((message) => kindOf(message) !== "filler")
   const start = rest.findIndex((message) => message.role !== "system")

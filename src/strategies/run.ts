@@ -4,6 +4,7 @@ import type { Shelf } from "../archive/Shelf.js"
 import type { Ledger } from "../measure/ledger.js"
 import type { Meter } from "../measure/meter.js"
 import type { Report } from "../report/event.js"
+import type { Account } from "../summary/call.js"
 
 /** What the strategies of one compaction tell the runner, besides their result. */
 export interface Findings {
@@ -29,3 +30,12 @@ export interface Run {
 }
 
 export const noFindings = (): Findings => ({ triggered: false, overTarget: false, errors: [] })
+
+/** What a summary call made now is accounted to. No turn waits on a manual compaction. */
+export const accountOf = ({ cause, findings, ledgers, meter, span }: Run): Account => ({
+  counter: meter.counter,
+  ledgers,
+  reserved: cause === "manual" ? 0 : 1,
+  fallbacks: findings.errors.length,
+  span
+})

@@ -6,7 +6,7 @@ import { rejected } from "../summary/failure.js"
 import { BRIDGE, INSTRUCTIONS, KEPT_TURNS, SUMMARY_LABEL, TEMPLATE } from "../summary/prompts.js"
 import type { Service } from "../summary/service.js"
 import { writeSummary } from "../summary/write.js"
-import type { Run } from "./run.js"
+import { accountOf, type Run } from "./run.js"
 
 export interface SummaryOptions {
   /** The template. `{messages}` is replaced, literally, by the transcript. */
@@ -50,13 +50,7 @@ export const summaryOf = Effect.fnUntraced(function* (
       resultChars: options.toolResultMaxChars === undefined ? 500 : options.toolResultMaxChars,
       window: window.tokens
     },
-    {
-      counter,
-      ledgers: run.ledgers,
-      reserved: run.cause === "manual" ? 0 : 1,
-      fallbacks: run.findings.errors.length,
-      span: run.span
-    }
+    accountOf(run)
   )
 
   const family = modelId === undefined ? undefined : familyOf(modelId)

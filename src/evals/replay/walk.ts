@@ -5,7 +5,7 @@ import * as Exit from "effect/Exit"
 import { textOf } from "../../base/text.js"
 import { sameContent, sharedPrefix } from "../../history/equal.js"
 import type { Messages } from "../../history/parts.js"
-import { type Violation, violationsOf } from "../../history/validate.js"
+import { newViolation } from "../../history/validate.js"
 import { ContextWindowResolver, Fallback, Fixed } from "../../measure/ContextWindowResolver.js"
 import { type Counter, counterOf } from "../../measure/counter.js"
 import { Tokenizer } from "../../measure/Tokenizer.js"
@@ -70,16 +70,6 @@ const billing =
       })
     })
 
-const keyOf = ({ callId, rule }: Violation): string => `${rule} ${callId}`
-
-const hasNewViolation = (request: Messages, recorded: () => Messages): boolean => {
-  const found = violationsOf(request).map(keyOf)
-  if (found.length === 0) return false
-  const allowed = violationsOf(recorded()).map(keyOf)
-  const times = (keys: ReadonlyArray<string>, key: string): number => keys.filter((other) => other === key).length
-  return [...new Set(found)].some((key) => times(found, key) > times(allowed, key))
-}
-
 const describe = (error: unknown): string =>
   error instanceof Error ? [error.name, error.message].filter(Boolean).join(": ") : textOf(error)
 
@@ -120,7 +110,7 @@ export const walk = Effect.fnUntraced(function* <E, R>(
     const { content } = sent
     const compacted = sent !== history
     edited ||= compacted
-    if (compacted || invalid) invalid = hasNewViolation(content, () => messages.slice(0, at))
+    if (compacted || invalid) invalid = newViolation(() => messages.slice(0, at), content) !== undefined
 
     const cachedTokens = counter.total(content, sharedPrefix(previous, content, sameContent))
     const request: Request = {
