@@ -14,6 +14,12 @@ const rest = Effect.map(pause, startSlice)
 /** Lets other fibers run if the time is up. Put it between passes over a whole history. */
 export const breathe: Effect.Effect<void> = Effect.suspend(() => (Date.now() < deadline ? Effect.void : rest))
 
+/** Goes on after some work, and at once if there is none, which spares an idle turn a step of the fiber runtime. */
+export const afterwards = <A, E, E2, R>(
+  work: Effect.Effect<void, E>,
+  next: () => Effect.Effect<A, E2, R>
+): Effect.Effect<A, E | E2, R> => (work === Effect.void ? next() : Effect.flatMap(work, next))
+
 /** Calls `step` until it returns false, letting other fibers run every few milliseconds. */
 export const pacedWhile = (step: () => boolean): Effect.Effect<void> =>
   Effect.suspend(() => {

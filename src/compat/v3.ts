@@ -9,6 +9,7 @@ import * as Cause from "effect/Cause"
 import * as Chunk from "effect/Chunk"
 import type * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
+import * as DefaultServices from "effect/DefaultServices"
 import * as Effect from "effect/Effect"
 import * as Either from "effect/Either"
 import * as Encoding from "effect/Encoding"
@@ -24,6 +25,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as Tracer from "effect/Tracer"
+import { memo } from "../base/memo.js"
 import type { HandlerWatcher, Refusal, Reported } from "./types.js"
 
 export type Tag<I, S> = Context.Tag<I, S>
@@ -37,6 +39,8 @@ export const reference = <S>(key: string, defaultValue: () => S): Reference<S> =
   Context.Reference<never>()(key, { defaultValue })
 export const servicesOf = (context: Context.Context<never>): ReadonlyMap<string, unknown> => context.unsafeMap
 export const contextOf = (services: Map<string, unknown>): Context.Context<never> => Context.unsafeMake(services)
+export const useContext = <A, E, R>(f: (context: Context.Context<never>) => Effect.Effect<A, E, R>) =>
+  Effect.withFiberRuntime<A, E, R>((fiber) => f(fiber.currentContext))
 export const withContext = <A, E>(self: Effect.Effect<A, E>, context: Context.Context<never>): Effect.Effect<A, E> =>
   Effect.mapInputContext(self, () => context)
 export const streamWithContext = <A, E>(
@@ -134,33 +138,33 @@ export const withoutSecrets = (error: AiError.AiError): AiError.AiError => {
   return new AiError.HttpResponseError({ ...common, reason: error.reason, response: error.response, body }, true)
 }
 
-const discreet = new WeakSet<Tracer.Tracer>()
-const discreetTracer = Effect.tracerWith((inner) => {
-  if (discreet.has(inner)) return Effect.succeed(inner)
+/** The default tracer keeps no spans, so it has nothing to hide. */
+const discreet = new WeakSet([Context.get(DefaultServices.liveServices, Tracer.Tracer)])
+const discreetTracerFor = memo((inner: Tracer.Tracer): Tracer.Tracer => {
   const span: Tracer.Tracer["span"] = (...args) => {
     const self = inner.span(...args)
     const end = self.end.bind(self)
-    self.end = (time, exit) =>
-      end(
-        time,
-        Exit.mapError(exit, (e) => (AiError.isAiError(e) ? withoutSecrets(e) : e))
-      )
+    const mask = Exit.mapError((error) => (AiError.isAiError(error) ? withoutSecrets(error) : error))
+    self.end = (time, exit) => end(time, mask(exit))
     return self
   }
   const tracer = Tracer.make({ span, context: inner.context.bind(inner) })
   discreet.add(tracer)
-  return Effect.succeed(tracer)
+  return tracer
 })
 
-/** Keeps that raw error out of the client's own spans, and out of the line that a stream's failed fiber logs. */
+/** Keeps that raw error out of the client's own spans. */
 export const discreetly = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> =>
-  Effect.flatMap(discreetTracer, (tracer) => Effect.withTracer(self, tracer))
-export const streamDiscreetly = <A, E>(self: Stream.Stream<A, E>): Stream.Stream<A, E> =>
-  Effect.flatMap(discreetTracer, Effect.withTracerScoped).pipe(
-    Effect.andThen(Effect.locallyScoped(FiberRef.unhandledErrorLogLevel, Option.none())),
-    Effect.as(self),
-    Stream.unwrapScoped
+  Effect.withFiberRuntime(({ currentTracer: tracer }) =>
+    discreet.has(tracer) ? self : Effect.withTracer(self, discreetTracerFor(tracer))
   )
+/** The same until the scope closes. It also silences the line that a stream's failed fiber logs. */
+export const discretion: Effect.Effect<void, never, Scope.Scope> = Effect.andThen(
+  Effect.locallyScoped(FiberRef.unhandledErrorLogLevel, Option.none()),
+  Effect.tracerWith((tracer) =>
+    discreet.has(tracer) ? Effect.void : Effect.withTracerScoped(discreetTracerFor(tracer))
+  )
+)
 export const withoutFiberLogs = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> =>
   Effect.withUnhandledErrorLogLevel(self, Option.none())
 

@@ -31,6 +31,8 @@ export const reference = <S>(key: string, defaultValue: () => S): Reference<S> =
   Context.Reference(key, { defaultValue })
 export const servicesOf = (context: Context.Context<never>): ReadonlyMap<string, unknown> => context.mapUnsafe
 export const contextOf = (services: Map<string, unknown>): Context.Context<never> => Context.makeUnsafe(services)
+export const useContext = <A, E, R>(f: (context: Context.Context<never>) => Effect.Effect<A, E, R>) =>
+  Effect.contextWith(f)
 export const withContext = <A, E>(self: Effect.Effect<A, E>, context: Context.Context<never>): Effect.Effect<A, E> =>
   Effect.updateContext(self, (_: Context.Context<never>) => context)
 export const streamWithContext = <A, E>(
@@ -111,7 +113,7 @@ export const withoutSecrets = (error: AiError.AiError): AiError.AiError => {
 
 /** Here the request is not in an error's message, which is what spans and logs record. */
 export const discreetly = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> => self
-export const streamDiscreetly = <A, E>(self: Stream.Stream<A, E>): Stream.Stream<A, E> => self
+export const discretion: Effect.Effect<void, never, Scope.Scope> = Effect.void
 
 export const withoutFiberLogs = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> => self
 

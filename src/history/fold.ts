@@ -1,4 +1,4 @@
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import { pacedWhile } from "../base/pace.js"
 import { type Message, type Messages, roleOf } from "./parts.js"
 
@@ -85,12 +85,14 @@ const stillThere = ({ since }: Trail, version: number, length: number): number =
 }
 
 /** Reading the clock costs more than most steps do. */
-const BATCH = 8
+export const BATCH = 16
 
 export interface Fold<A> {
   (messages: Messages, end?: number): A
-  /** Folds a whole history ahead of need, without holding up other fibers. */
+  /** Folds a history ahead of need, without holding up other fibers. A short rest is left for when it is needed. */
   readonly ahead: (messages: Messages) => Effect.Effect<void>
+  /** The result for each prefix, from the empty one on. It is good until the next call. */
+  readonly scan: (messages: Messages) => ReadonlyArray<A>
 }
 
 /**
@@ -114,6 +116,7 @@ export const prefixFold = <A>(zero: A, step: (sum: A, message: Message, at: numb
     return sums[end]!
   }
   const ahead = (messages: Messages): Effect.Effect<void> => {
+    if (messages.length - sumsOf(messages).length < BATCH) return Effect.void
     let end = 0
     return pacedWhile(() => {
       // Another fiber may have moved the trail during a pause.
@@ -123,8 +126,13 @@ export const prefixFold = <A>(zero: A, step: (sum: A, message: Message, at: numb
       return end < messages.length
     })
   }
+  const scan = (messages: Messages): ReadonlyArray<A> => {
+    const sums = sumsOf(messages)
+    extend(sums, messages, messages.length)
+    return sums
+  }
   const fold = (messages: Messages, end = messages.length): A => extend(sumsOf(messages), messages, end)
-  return Object.assign(fold, { ahead })
+  return Object.assign(fold, { ahead, scan })
 }
 
 /**

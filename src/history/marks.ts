@@ -130,7 +130,10 @@ const isFingerprint = (value: Fingerprint | undefined): boolean =>
 
 /** Every request checks an anchor several times, and a schema would take longer than the rest of an idle turn. */
 const isAnchor = ({ chars, fit, input, output, overhead, system, tools }: Anchor): boolean =>
-  [input, output, chars, overhead].every(Number.isFinite) &&
+  Number.isFinite(input) &&
+  Number.isFinite(output) &&
+  Number.isFinite(chars) &&
+  Number.isFinite(overhead) &&
   isFingerprint(system) &&
   (tools === undefined || isFingerprint(tools)) &&
   Array.isArray(fit) &&

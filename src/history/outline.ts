@@ -27,11 +27,11 @@ export interface Outline {
   readonly modelAt: number
   readonly limitsAt: number
   /** The newest native compaction block of each provider. */
-  readonly boundaries: Readonly<Record<string, number>>
+  readonly boundaries: Readonly<Record<string, number>> | undefined
 }
 
 export const outlineOf = prefixFold<Outline>(
-  { system: undefined, notes: undefined, anchorAt: -1, modelAt: -1, limitsAt: -1, boundaries: {} },
+  { system: undefined, notes: undefined, anchorAt: -1, modelAt: -1, limitsAt: -1, boundaries: undefined },
   (outline, message, at) => {
     const role = roleOf(message)
     if (role === "system") return { ...outline, system: { message, earlier: outline.system } }

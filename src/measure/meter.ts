@@ -1,11 +1,12 @@
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import { ContextOverflowError } from "../base/errors.js"
 import { memo } from "../base/memo.js"
-import { pacedWhile } from "../base/pace.js"
+import { afterwards, pacedEach } from "../base/pace.js"
+import { BATCH } from "../history/fold.js"
 import { type Anchor, type Fingerprint, isRequest } from "../history/marks.js"
 import { charsOf, notesIn, outlineOf, systemHashOf, systemIn } from "../history/outline.js"
-import type { Messages } from "../history/parts.js"
+import { type Messages, roleOf } from "../history/parts.js"
 import { visible } from "../providers/boundary.js"
 import { type Definition, hashOfDefinitions } from "../providers/tools.js"
 import { type Anchored, newestAnchor } from "./anchor.js"
@@ -31,10 +32,13 @@ interface Scale {
 /** What each counter made of the messages that an anchor covers, noted before they are edited. */
 const coveredBy = memo((_: Counter) => new WeakMap<Anchor, number>())
 
+const counterIn = memo((context: Context.Context<never>) => counterOf(Context.get(context, Tokenizer).count))
+
 /** Measures one request, and the edits of it that a strategy proposes, in the provider's tokens. */
 export class Meter {
   readonly counter: Counter
   readonly window: Window
+  private originAnchor: Anchored | undefined
   private originScale: Scale | undefined
   private last: { readonly messages: Messages; readonly size: number } | undefined
 
@@ -43,7 +47,7 @@ export class Meter {
     readonly origin: Messages,
     readonly request: Request
   ) {
-    this.counter = counterOf(Context.get(context, Tokenizer).count)
+    this.counter = counterIn(context)
     this.window = resolveWindow(context, origin, request.limits, request.usualModel)
   }
 
@@ -74,10 +78,13 @@ export class Meter {
   /** Counts what `size` will need, or `everything`, without holding up other fibers. */
   countAhead(everything: boolean): Effect.Effect<void> {
     const { counter, origin } = this
-    const { anchorAt } = outlineOf(origin)
-    if (everything || anchorAt < 0) return counter.total.ahead(origin)
-    let at = anchorAt
-    return pacedWhile(() => ++at < origin.length && (counter.message(origin[at]!), true))
+    if (everything || outlineOf(origin).anchorAt < 0) return counter.total.ahead(origin)
+    return afterwards(charsOf.ahead(origin), () => {
+      const anchored = this.anchorIn(origin)
+      if (!anchored?.intact) return counter.total.ahead(origin)
+      const from = anchored.at + 1
+      return origin.length - from < BATCH ? Effect.void : pacedEach(origin.slice(from), counter.message)
+    })
   }
 
   /** The sizes of what no strategy may remove. */
@@ -96,8 +103,10 @@ export class Meter {
     return new ContextOverflowError({ limitTokens, usedTokens: this.size(messages), ...this.fixedSizes(messages) })
   }
 
-  private anchorIn(messages: Messages): Anchored | undefined {
-    return newestAnchor(messages, this.window.model, this.window.provider)
+  /** The newest anchor, if the model in use reported it. */
+  anchorIn(messages: Messages): Anchored | undefined {
+    const find = () => newestAnchor(messages, this.window.model, this.window.provider)
+    return messages === this.origin ? (this.originAnchor ??= find()) : find()
   }
 
   /** A caller's own tokenizer is taken at its word. */
@@ -126,7 +135,7 @@ export class Meter {
   }
 
   private fromAnchor(messages: Messages, { anchor, at }: Anchored): number {
-    const added = messages.slice(at + 1).filter((message) => message.role !== "system")
+    const added = messages.slice(at + 1).filter((message) => roleOf(message) !== "system")
     const grown = this.ratioAt(anchor) * (this.systemGrowth(messages, anchor) + this.toolGrowth(anchor))
     return this.counter === estimator
       ? predict(anchor, added) + grown

@@ -1,4 +1,5 @@
 import * as Context from "effect/Context"
+import { memo } from "../base/memo.js"
 import { markOf } from "../history/marks.js"
 import { outlineOf } from "../history/outline.js"
 import type { Messages } from "../history/parts.js"
@@ -33,6 +34,19 @@ const limitFor = (model: string | undefined, limits: Limits): number =>
     Infinity
   )
 
+/** Most requests of a program are made in one context, and reading a service from it is slow. */
+const settingsOf = memo((context: Context.Context<never>) => {
+  const { model, outputLimit, override, provider } = destinationOf(context)
+  return {
+    name: override ?? Context.get(context, Model) ?? model,
+    provider,
+    outputLimit,
+    fixed: Context.get(context, Fixed),
+    resolver: Context.get(context, ContextWindowResolver),
+    fallback: Context.get(context, Fallback)
+  }
+})
+
 /** `usual` is the model that last answered through the same `LanguageModel` without an override, if that is known. */
 export const resolveWindow = (
   context: Context.Context<never>,
@@ -40,16 +54,16 @@ export const resolveWindow = (
   limits?: Limits,
   usual?: string
 ): Window => {
-  const { model: provided, outputLimit, override, provider } = destinationOf(context)
+  const { fallback, fixed, name, outputLimit, provider, resolver } = settingsOf(context)
   const at = outlineOf(messages).modelAt
-  const last = at < 0 ? {} : markOf(messages[at]!)
-  const remembered = provider && last.provider && provider !== last.provider ? undefined : last.model
-  const name = override ?? Context.get(context, Model) ?? provided
+  const last = at < 0 ? undefined : markOf(messages[at]!)
+  const remembered = provider && last?.provider && provider !== last.provider ? undefined : last?.model
   const model = name ?? usual ?? remembered
 
-  const known = Context.get(context, Fixed) ?? (model && Context.get(context, ContextWindowResolver).lookup(model))
-  const limit = limitFor(model, limits ?? storedLimits(messages) ?? {})
-  const stated = known || Context.get(context, Fallback)
+  const known = fixed ?? (model && resolver.lookup(model))
+  const learntLimits = limits ?? storedLimits(messages)
+  const limit = learntLimits ? limitFor(model, learntLimits) : Infinity
+  const stated = known || fallback
   // A learnt limit says more than a fallback does, even when it is the larger.
   const learnt = known ? limit <= stated : limit < Infinity
   const resolved = learnt || Boolean(known)

@@ -34,6 +34,7 @@ import { holdsCarrier, nativeBlockOf } from "./native.js"
  */
 export const boundaryOf = (messages: Messages, provider: string | undefined): number => {
   const { boundaries, modelAt } = outlineOf(messages)
+  if (boundaries === undefined) return 0
   const reader = provider ?? (modelAt < 0 ? undefined : markOf(messages[modelAt]!).provider)
   if (reader === undefined) return Math.max(0, ...Object.values(boundaries))
   return Object.hasOwn(boundaries, reader) ? boundaries[reader]! : 0

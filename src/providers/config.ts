@@ -35,15 +35,14 @@ export interface Destination {
 
 export const destinationOf = (context: Context.Context<never>): Destination => {
   const services = servicesOf(context)
-  const named = (name: string) =>
-    (services.get(`@effect/ai/Model/${name}`) ?? services.get(`effect/ai/Model/${name}`)) as string | undefined
-  const provider = named("ProviderName")
+  const named = (v3: string, v4: string) => (services.get(v3) ?? services.get(v4)) as string | undefined
+  const provider = named("@effect/ai/Model/ProviderName", "effect/ai/Model/ProviderName")
   const key = CONFIGS.find(([key, owner]) => services.has(key) && (provider ?? owner) === owner)?.[0]
   const override = (key === undefined ? {} : services.get(key)) as Override
   return {
     provider,
     override: override.model ?? override.modelId,
-    model: named("ModelName"),
+    model: named("@effect/ai/Model/ModelName", "effect/ai/Model/ModelName"),
     outputLimit: override.max_tokens ?? override.max_output_tokens
   }
 }

@@ -1,11 +1,10 @@
 import * as Prompt from "@effect/ai/Prompt"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as Stream from "effect/Stream"
-import { catchStream, reference } from "#compat"
+import { reference, useContext } from "#compat"
 import type { Reported } from "../compat/types.js"
 import { outlineOf } from "../history/outline.js"
-import { editMessages, filterParts, partsOf } from "../history/parts.js"
+import { editMessages, filterParts, type Part, partsOf } from "../history/parts.js"
 import { nativeBlockOf, type NativeProvider } from "./native.js"
 
 /** How a native compaction transform reaches the wrapper whose request it carries. */
@@ -20,8 +19,6 @@ export const Exchange = reference<Exchange>("effect-compaction/Exchange", () => 
   announce: () => true,
   bill: () => {}
 }))
-
-const current = Effect.map(Effect.context<never>(), (context) => Context.get(context, Exchange))
 
 /** The transforms that each model's client has shown. A model has no entry until a request shows something. */
 const transforms = new WeakMap<object, ReadonlySet<string>>()
@@ -40,62 +37,84 @@ export interface Caller {
 
 type Options = { readonly prompt: Prompt.RawInput }
 
+interface Attempt {
+  readonly caller: Caller
+  readonly withheld: ReadonlyArray<string>
+  stopped: boolean
+}
+
 /**
+ * The exchange of one call, whose requests are made one after another in a context that holds it.
+ *
  * A client without the transform would send a carrier as if it were reasoning, and nothing shows beforehand whether
  * it has one. So a provider's blocks are withheld until its transform announces itself. If it does that on a request
  * from which they were withheld, that request stops short of the network and is made again.
  */
-const begin = <O extends Options>({ bill, model, started }: Caller, options: O, outer: Exchange) => {
-  const { content } = Prompt.make(options.prompt)
-  // On Effect 4 an approved tool runs before the request, which therefore cannot be made twice.
-  const approves = content.length > 0 && partsOf(content.at(-1)!).some((part) => "approvalId" in part)
-  const providers = approves ? [] : Object.keys(outlineOf(content).boundaries)
-  const withheld = providers.filter((provider) => !transforms.get(model)?.has(provider))
-  const withhold = () =>
-    editMessages(content, (message) =>
-      filterParts(message, (part) => !withheld.includes(nativeBlockOf(part)?.provider ?? ""))
-    )
-  let stopped = false
-  const announce = (provider: NativeProvider): boolean => {
+export class Courier implements Exchange {
+  readonly outer: Exchange
+  private attempt: Attempt | undefined
+
+  constructor(context: Context.Context<never>) {
+    this.outer = Context.get(context, Exchange)
+  }
+
+  readonly announce = (provider: NativeProvider): boolean => {
+    const { attempt, outer } = this
+    if (attempt === undefined) return outer.announce(provider)
+    const { model, started } = attempt.caller
     if (started()) return true
     transforms.set(model, new Set(transforms.get(model)).add(provider))
     // One wrapper may be inside another, and then the outer one is the first to make the request again.
     if (!outer.announce(provider)) return false
-    stopped ||= withheld.includes(provider)
-    return !stopped
+    attempt.stopped ||= attempt.withheld.includes(provider)
+    return !attempt.stopped
   }
-  return {
-    options: withheld.length === 0 ? options : { ...options, prompt: Prompt.fromMessages(withhold()) },
-    exchange: { announce, bill },
-    wasStopped: () => stopped,
-    answered: Effect.sync(() => void (transforms.has(model) || transforms.set(model, new Set())))
+
+  readonly bill = (usage: Reported): void => (this.attempt?.caller ?? this.outer).bill(usage)
+
+  /** Starts a request, and gives the options to make it with. */
+  begin<O extends Options>(caller: Caller, options: O): O {
+    const { content } = Prompt.make(options.prompt)
+    const { boundaries } = outlineOf(content)
+    // On Effect 4 an approved tool runs before the request, which therefore cannot be made twice.
+    const isBound = boundaries !== undefined && !partsOf(content.at(-1)!).some((part) => "approvalId" in part)
+    const withheld = isBound ? Object.keys(boundaries).filter((name) => !transforms.get(caller.model)?.has(name)) : []
+    this.attempt = { caller, withheld, stopped: false }
+    if (withheld.length === 0) return options
+    const isSent = (part: Part): boolean => !withheld.includes(nativeBlockOf(part)?.provider ?? "")
+    return { ...options, prompt: Prompt.fromMessages(editMessages(content, (message) => filterParts(message, isSent))) }
+  }
+
+  /** Whether the request failed only because it was stopped, and is to be made again. */
+  get stopped(): boolean {
+    return this.attempt?.stopped === true
+  }
+
+  answered(): void {
+    const { model } = this.attempt!.caller
+    if (!transforms.has(model)) transforms.set(model, new Set())
+  }
+
+  /** Makes a request whose response comes whole. */
+  send<O extends Options, A, E>(
+    caller: Caller,
+    options: O,
+    request: (options: O) => Effect.Effect<A, E>
+  ): Effect.Effect<A, E> {
+    return Effect.matchEffect(request(this.begin(caller, options)), {
+      onFailure: (error) => (this.stopped ? this.send(caller, options, request) : Effect.fail(error)),
+      onSuccess: (response) => (this.answered(), Effect.succeed(response))
+    })
   }
 }
 
-/** Makes a request that may hold native compaction blocks. */
+/** Makes one request that may hold native compaction blocks. */
 export const exchange = <O extends Options, A, E>(
   caller: Caller,
   options: O,
-  send: (options: O) => Effect.Effect<A, E>
+  request: (options: O) => Effect.Effect<A, E>
 ): Effect.Effect<A, E> =>
-  Effect.flatMap(current, (outer) => {
-    const attempt = begin(caller, options, outer)
-    return Effect.matchEffect(Effect.provideService(send(attempt.options), Exchange, attempt.exchange), {
-      onFailure: (error) => (attempt.wasStopped() ? exchange(caller, options, send) : Effect.fail(error)),
-      onSuccess: (response) => Effect.as(attempt.answered, response)
-    })
-  })
-
-/** `exchange` for a streamed response. */
-export const exchangeStream = <O extends Options, A, E>(
-  caller: Caller,
-  options: O,
-  send: (options: O) => Stream.Stream<A, E>
-): Stream.Stream<A, E> =>
-  Stream.flatMap(Stream.fromEffect(current), (outer) => {
-    const attempt = begin(caller, options, outer)
-    const parts = Stream.provideService(send(attempt.options), Exchange, attempt.exchange)
-    return catchStream(Stream.concat(parts, Stream.drain(Stream.fromEffect(attempt.answered))), (error) =>
-      attempt.wasStopped() ? exchangeStream(caller, options, send) : Stream.fail(error)
-    )
+  useContext((context) => {
+    const courier = new Courier(context)
+    return Effect.provideService(courier.send(caller, options, request), Exchange, courier)
   })

@@ -1,3 +1,5 @@
+import { memoByName } from "../base/memo.js"
+
 /** A model id taken apart. Everything is in lower case. */
 export interface ModelId {
   /** Who the id says serves or makes the model, outermost first: `openrouter:openai/gpt-5` names two. */
@@ -81,11 +83,13 @@ export const splitSnapshot = (name: string): { readonly model: string; readonly 
   return { model, snapshot: snapshot?.[1]?.replaceAll("-", "") }
 }
 
+const identityOf = memoByName((modelId) => splitSnapshot(parseModelId(modelId).name))
+
 /** Whether two ids can name one model. An alias matches each of its snapshots, but two snapshots differ. */
 export const sameModel = (a: string, b: string): boolean => {
   if (a === b) return true
-  const left = splitSnapshot(parseModelId(a).name)
-  const right = splitSnapshot(parseModelId(b).name)
+  const left = identityOf(a)
+  const right = identityOf(b)
   if (left.model !== right.model) return false
   return left.snapshot === undefined || right.snapshot === undefined || left.snapshot === right.snapshot
 }

@@ -1,5 +1,6 @@
 import { calcPrice, findProvider } from "@pydantic/genai-prices"
 import type { ModelInfo, ModelPrice, Provider } from "@pydantic/genai-prices"
+import { memoByName } from "../base/memo.js"
 import { parseModelId, splitSnapshot } from "./model-id.js"
 import type { ModelId } from "./model-id.js"
 
@@ -13,18 +14,8 @@ export interface Prices {
   readonly output: number
 }
 
-const MEMO_SIZE = 256
-
-const memoize = <A>(compute: (id: ModelId) => A): ((modelId: string) => A | undefined) => {
-  const memo = new Map<string, A>()
-  return (modelId) => {
-    if (!memo.has(modelId)) {
-      if (memo.size >= MEMO_SIZE) memo.clear()
-      memo.set(modelId, compute(parseModelId(modelId)))
-    }
-    return memo.get(modelId)
-  }
-}
+const memoize = <A>(compute: (id: ModelId) => A): ((modelId: string) => A) =>
+  memoByName((modelId) => compute(parseModelId(modelId)))
 
 const findModel = (provider: Provider | undefined, ids: readonly string[]): ModelInfo | undefined => {
   if (provider === undefined) return undefined

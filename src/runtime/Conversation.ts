@@ -8,7 +8,8 @@ import type { Sink } from "../report/event.js"
 /** What a conversation keeps between requests, besides its history. */
 export interface Conversation {
   readonly ledger: Ledger
-  readonly sink?: Sink | undefined
+  /** Set once anyone has subscribed. */
+  sink?: Sink | undefined
   /** Learnt from overflows. They reach the history with the next response. */
   limits?: Limits | undefined
   /** The newest limit, while the name of the model that showed it is only presumed. */

@@ -36,6 +36,10 @@ export class Reply {
     return this.released > 0 || this.runs.length > 0
   }
 
+  get isWithholding(): boolean {
+    return this.released < this.parts.length
+  }
+
   get hasUnfinishedTool(): boolean {
     return this.runs.some((run) => run.handled === undefined)
   }

@@ -1,10 +1,18 @@
 import * as AiError from "@effect/ai/AiError"
 import * as Prompt from "@effect/ai/Prompt"
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { asAiError, type Handlers, type ModelService, watchHandlers, withContext, withoutSecrets } from "#compat"
-import { startSlice } from "../base/pace.js"
-import type { Refusal, Reported } from "../compat/types.js"
+import {
+  asAiError,
+  type Handlers,
+  type ModelService,
+  useContext,
+  watchHandlers,
+  withContext,
+  withoutSecrets
+} from "#compat"
+import { afterwards, startSlice } from "../base/pace.js"
+import type { Refusal } from "../compat/types.js"
 import { makeCheckpoint } from "../history/fold.js"
 import { editMessages, type Message, type Messages, withFields } from "../history/parts.js"
 import { stepStart } from "../history/steps.js"
@@ -12,6 +20,7 @@ import { mendSteps, violationsOf } from "../history/validate.js"
 import { anchoredReply, withoutStaleThinking } from "../measure/anchor.js"
 import { type Ledger, recordTokens, startRequest } from "../measure/ledger.js"
 import { Meter } from "../measure/meter.js"
+import { type Caller, type Courier, Exchange } from "../providers/exchange.js"
 import { isStaleThinking, type Overflow, overflowOf } from "../providers/overflow.js"
 import {
   countThinking,
@@ -22,14 +31,14 @@ import {
 } from "../providers/reasoning.js"
 import { modelOf, type ResponseParts, usageOf } from "../providers/response.js"
 import { type Definition, definitionsOf } from "../providers/tools.js"
-import { publish, type RepairEvent, type Sink } from "../report/event.js"
+import { publish, type RepairEvent } from "../report/event.js"
 import type { Strategy } from "../strategies/core.js"
 import { strategyContext } from "./context.js"
 import { type Conversation, identify, knowledgeOf, noteLimit } from "./Conversation.js"
 import type { LayerOptions } from "./options.js"
 import { Reply } from "./Reply.js"
 import { type Lesson, lessonOf } from "./overflow.js"
-import { gaugeOf, ledgersOf, type Outcome, runStrategy, sinksOf } from "./runner.js"
+import { gaugeOf, isIdle, ledgersOf, type Outcome, runStrategy, sinksOf } from "./runner.js"
 import { warningFor } from "./warnings.js"
 
 /** The options of `generateText`, `generateObject` and `streamText`, as far as they matter here. */
@@ -46,6 +55,7 @@ export interface Setup {
   readonly options: LayerOptions
   readonly conversation: Conversation
   readonly context: Context.Context<never>
+  readonly courier: Courier
   readonly model: ModelService
   readonly method: string
   /** Stores the history after an edit, before the request that may fail. */
@@ -66,6 +76,7 @@ const valid = makeCheckpoint()
 /** One request of a wrapped chat or model, with its compaction and any retries after an overflow. */
 export class Turn {
   reply = new Reply()
+  readonly caller: Caller
   private toolkit: Handlers | undefined
   private tools: ReadonlyArray<Definition> = []
   private meter!: Meter
@@ -79,15 +90,20 @@ export class Turn {
     readonly call: CallOptions,
     /** The history that the request sends. */
     public messages: Messages
-  ) {}
+  ) {
+    // Tokens that the response does not report, such as those of a provider's own compaction, are billed apart.
+    const bill: Caller["bill"] = (usage) => recordTokens(this.ledgers, usage)
+    this.caller = { model: setup.model, bill, started: () => this.reply.started }
+  }
 
   /** Compacts if due, and gives the options to call the model with. */
   prepare(): Effect.Effect<CallOptions, unknown> {
-    return this.resolveTools().pipe(
-      Effect.flatMap(() => this.mend()),
-      Effect.flatMap(() => this.compact()),
-      Effect.flatMap(() => this.start())
-    )
+    return Effect.flatMap(this.resolveToolkit(), (toolkit) => {
+      const { schema, toolChoice } = this.call
+      this.toolkit = toolkit
+      this.tools = definitionsOf({ schema, toolChoice, toolkit })
+      return afterwards(this.mend(), () => afterwards(this.compact(), () => this.start()))
+    })
   }
 
   /** Whether a refusal can be answered by sending the request again. If so, `prepare` will make it acceptable. */
@@ -144,28 +160,17 @@ export class Turn {
     if (usage !== undefined) recordTokens(this.ledgers, usage)
   }
 
-  /** Adds tokens that the response does not report, such as those of a provider's own compaction. */
-  bill(usage: Reported): void {
-    recordTokens(this.ledgers, usage)
-  }
-
   private get ledgers(): ReadonlyArray<Ledger> {
-    const { context, conversation, model } = this.setup
-    return decorated.has(model) ? [conversation.ledger] : ledgersOf({ context, ledger: conversation.ledger })
+    const { setup } = this
+    return decorated.has(setup.model) ? [setup.conversation.ledger] : ledgersOf(setup)
   }
 
-  private get sinks(): ReadonlyArray<Sink> {
-    return sinksOf({ context: this.setup.context, sink: this.setup.conversation.sink })
-  }
-
-  private resolveTools(): Effect.Effect<void, unknown> {
+  private resolveToolkit(): Effect.Effect<Handlers | undefined, unknown> {
     const { toolkit = this.call.toolkit } = this
-    const resolved = Effect.isEffect(toolkit) ? (toolkit as Effect.Effect<Handlers, unknown>) : Effect.succeed(toolkit)
-    return Effect.map(resolved, (handlers) => {
-      this.toolkit = handlers as Handlers | undefined
-      const { schema, toolChoice } = this.call
-      this.tools = definitionsOf({ schema, toolChoice, toolkit: this.toolkit })
-    })
+    return (Effect.isEffect(toolkit) ? toolkit : Effect.succeed(toolkit)) as Effect.Effect<
+      Handlers | undefined,
+      unknown
+    >
   }
 
   private repair(cause: RepairEvent["cause"], messages: Messages): Effect.Effect<void> {
@@ -173,7 +178,7 @@ export class Turn {
     this.messages = messages
     return Effect.andThen(
       this.setup.onEdit(messages),
-      publish(this.sinks, () => ({ _tag: "Repair", cause, thinkingRemoved }))
+      publish(sinksOf(this.setup), () => ({ _tag: "Repair", cause, thinkingRemoved }))
     )
   }
 
@@ -198,16 +203,20 @@ export class Turn {
   }
 
   private compact(): Effect.Effect<void, AiError.AiError> {
-    const { context, conversation, method, model, onEdit, strategy } = this.setup
+    const { context, conversation, courier, method, model, onEdit, strategy } = this.setup
     const { messages: before, refused } = this
     this.refused = undefined
     const { limits, usualModel } = knowledgeOf(conversation, before, model)
     // The compaction may remove every response that holds them.
     conversation.limits = limits
     const meter = (this.meter = new Meter(context, before, { limits, usualModel, tools: this.tools }))
-    const job = { meter, context, ceiling: refused?.ceiling, ledger: conversation.ledger, sink: conversation.sink }
-    const run = runStrategy(strategy, refused ? "overflow" : "trigger", job)
-    return withContext(run as Effect.Effect<Outcome, unknown>, strategyContext(context, model)).pipe(
+    if (refused === undefined && isIdle(strategy, meter)) return Effect.void
+    const job = { meter, context, conversation, ceiling: refused?.ceiling }
+    const run = runStrategy(strategy, refused ? "overflow" : "trigger", job) as Effect.Effect<Outcome, unknown>
+    // The strategy's own model calls are no part of this call's exchange.
+    const own = (current: Context.Context<never>) =>
+      strategyContext(Context.add(current, Exchange, courier.outer), model)
+    return useContext((current) => withContext(run, own(current))).pipe(
       Effect.tap(({ messages }) => (messages === before ? Effect.void : onEdit((this.messages = messages)))),
       Effect.flatMap(({ messages }) =>
         refused && (messages === before || (refused.stated && meter.size(messages) > refused.limit))
@@ -221,16 +230,14 @@ export class Turn {
   private start(): Effect.Effect<CallOptions, AiError.AiError> {
     const { messages, meter, setup, toolkit } = this
     const { warnings } = setup.options
-    const { usage } = ledgersOf({ context: setup.context, ledger: setup.conversation.ledger })[0]!
-    const warning = (this.warning = warnings && warningFor(messages, meter, usage, warnings))
+    const warning = (this.warning = warnings && warningFor(messages, meter, ledgersOf(setup)[0]!.usage, warnings))
     this.reply = new Reply()
-    return Effect.as(
-      Effect.flatMap(this.admit(), () => publish(this.sinks, () => gaugeOf(meter, messages))),
-      withFields(this.call, {
-        prompt: Prompt.fromMessages(warning === undefined ? messages : [...messages, warning]),
-        toolkit: toolkit && watchHandlers(toolkit, this.reply.watch)
-      })
-    )
+    const options = withFields(this.call, {
+      prompt: Prompt.fromMessages(warning === undefined ? messages : [...messages, warning]),
+      toolkit: toolkit && watchHandlers(toolkit, this.reply.watch)
+    })
+    const gauge = () => publish(sinksOf(setup), () => gaugeOf(meter, messages))
+    return afterwards(afterwards(this.admit(), gauge), () => Effect.succeed(options))
   }
 
   /** Remembers the limit that an overflow showed, and plans the next attempt. */

@@ -7,7 +7,15 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import { type ChatService, isInterruption, makeLock, streamWithContext, unwrapScoped, withContext } from "#compat"
+import {
+  type ChatService,
+  discretion,
+  isInterruption,
+  makeLock,
+  streamWithContext,
+  unwrapScoped,
+  withContext
+} from "#compat"
 import type { CompactionError } from "../base/errors.js"
 import { memo } from "../base/memo.js"
 import * as Options from "../base/options.js"
@@ -18,12 +26,13 @@ import { pendingCalls } from "../history/steps.js"
 import { type ContextUsage, read } from "../measure/ContextUsage.js"
 import { makeLedger, type RunUsage } from "../measure/ledger.js"
 import { Meter } from "../measure/meter.js"
+import { Courier } from "../providers/exchange.js"
 import { finishOf } from "../providers/response.js"
 import type { Event, Report } from "../report/event.js"
 import { makeHub } from "../report/Events.js"
 import { type Strategy, strategyRule } from "../strategies/core.js"
 import type { Summarizer } from "../summary/service.js"
-import { captureContext, strategyContext } from "./context.js"
+import { callContext, captureContext, strategyContext } from "./context.js"
 import { type Conversation, knowledgeOf } from "./Conversation.js"
 import { Draft } from "./Draft.js"
 import { type ChatOptions, checkChatOptions } from "./options.js"
@@ -65,16 +74,18 @@ const wantsAnotherRound = (turn: Turn, messages: Messages): boolean =>
   messages.at(-1)?.role === "tool" &&
   pendingCalls(messages).length === 0
 
+const NO_STACK = { captureStackTrace: false } as {}
+
 const wrap = Effect.fnUntraced(function* (
   inner: ChatService,
   strategy: Strategy<unknown, unknown>,
   options: ChatOptions
 ) {
-  const currentContext = yield* captureContext
+  const currentContext = Effect.map(Effect.context<never>(), yield* captureContext)
   const hub = yield* makeHub
   const lock = lockOf(inner.history)
   const exclusively = lock.withPermits(1)
-  const conversation: Conversation = { ledger: makeLedger(options.limits), sink: hub.sink }
+  const conversation: Conversation = { ledger: makeLedger(options.limits) }
   yield* restore(inner)
 
   const open = Effect.fnUntraced(function* (method: string, call: CallOptions) {
@@ -83,7 +94,10 @@ const wrap = Effect.fnUntraced(function* (
     const stamp = yield* makeStamp(inner)
     const draft = new Draft(inner, yield* load(inner), Prompt.make(call.prompt).content, stamp)
     const onEdit = (messages: Messages) => draft.suspend(messages, false)
-    return { draft, setup: { strategy, options, conversation, context, model, method, onEdit } }
+    return {
+      draft,
+      setup: { strategy, options, conversation, context, courier: new Courier(context), model, method, onEdit }
+    }
   })
 
   const withReply = (draft: Draft, turn: Turn, parts: ReadonlyArray<Response.AnyPart>): Messages =>
@@ -97,15 +111,24 @@ const wrap = Effect.fnUntraced(function* (
   }
 
   const generateWith = (method: Generate) => (call: CallOptions) =>
-    Effect.flatMap(open(method, call), ({ draft, setup }) => {
-      const turn = new Turn(setup, call, draft.opening)
-      return Effect.onExit(withContext(generate(turn, method), setup.context), (exit) =>
-        Exit.isSuccess(exit) ? draft.finish(withReply(draft, turn, exit.value.content)) : abandon(draft, turn, false)
+    Effect.useSpan(`Chat.${method}`, NO_STACK, (span) =>
+      exclusively(
+        Effect.flatMap(open(method, call), ({ draft, setup }) => {
+          const turn = new Turn(setup, call, draft.opening)
+          const stored = Effect.onExit(generate(turn, method), (exit) =>
+            Exit.isSuccess(exit)
+              ? draft.finish(withReply(draft, turn, exit.value.content))
+              : abandon(draft, turn, false)
+          )
+          return withContext(stored, callContext(setup, span))
+        })
       )
-    }).pipe(exclusively, Effect.withSpan(`Chat.${method}`, { captureStackTrace: false } as {}))
+    )
 
   const streamText = ({ maxSteps = 1, ...call }: CallOptions & { readonly maxSteps?: number }) =>
     Effect.gen(function* () {
+      const span = yield* Effect.makeSpanScoped("Chat.streamText", NO_STACK)
+      yield* discretion
       yield* Effect.uninterruptibleMask((restore) =>
         Effect.andThen(
           restore(lock.take(1)),
@@ -130,8 +153,8 @@ const wrap = Effect.fnUntraced(function* (
         })
         return Stream.concat(stream(turn), Stream.unwrap(Effect.uninterruptible(next)))
       }
-      return streamWithContext(round(draft.opening, 1), setup.context)
-    }).pipe(unwrapScoped, Stream.withSpan("Chat.streamText", { captureStackTrace: false }))
+      return streamWithContext(round(draft.opening, 1), callContext(setup, span))
+    }).pipe(unwrapScoped)
 
   const measure = Effect.gen(function* () {
     const messages = yield* load(inner)
@@ -143,7 +166,7 @@ const wrap = Effect.fnUntraced(function* (
 
   const compactNow = Effect.fnUntraced(function* (request?: { readonly focus?: string | undefined }) {
     const { context, meter } = yield* measure
-    const run = withFocus(runStrategy(strategy, "manual", { ...conversation, context, meter }), request?.focus)
+    const run = withFocus(runStrategy(strategy, "manual", { conversation, context, meter }), request?.focus)
     const { messages, report } = yield* withContext(run as Effect.Effect<Outcome, unknown>, strategyContext(context))
     if (messages !== meter.origin) yield* write(inner, meter.origin, messages)
     return report()
@@ -159,7 +182,7 @@ const wrap = Effect.fnUntraced(function* (
     compactNow,
     contextUsage: Effect.map(measure, ({ meter }) => read(meter, meter.origin)),
     usage: Effect.sync(() => conversation.ledger.usage),
-    subscribe: hub.subscribe
+    subscribe: Effect.suspend(() => ((conversation.sink = hub.sink), hub.subscribe))
   }
 })
 

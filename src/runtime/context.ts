@@ -6,6 +6,7 @@ import * as Scope from "effect/Scope"
 import * as Tracer from "effect/Tracer"
 import type { ModelService } from "#compat"
 import { memo } from "../base/memo.js"
+import { type Courier, Exchange } from "../providers/exchange.js"
 import { onModel } from "../summary/model.js"
 import { Summarizer } from "../summary/service.js"
 
@@ -13,14 +14,22 @@ import { Summarizer } from "../summary/service.js"
  * Captures the services at hand, since `Layer.provide` hides them from later requests. The result gives them back
  * under those of whichever request asks.
  */
-export const captureContext: Effect.Effect<Effect.Effect<Context.Context<never>>> = Effect.map(
+export const captureContext: Effect.Effect<(current: Context.Context<never>) => Context.Context<never>> = Effect.map(
   Effect.context<never>(),
   (context) => {
     const captured = Context.omit(Scope.Scope, Tracer.ParentSpan)(context) as Context.Context<never>
-    const under = memo((current: Context.Context<never>) => Context.merge(captured, current))
-    return Effect.map(Effect.context<never>(), under)
+    return memo((current: Context.Context<never>) => Context.merge(captured, current))
   }
 )
+
+/** The context in which a call makes its requests. It is set once, since each change costs as much as an idle turn. */
+export const callContext = (
+  { context, courier }: { readonly context: Context.Context<never>; readonly courier: Courier },
+  span?: Tracer.AnySpan
+): Context.Context<never> => {
+  const withCourier = Context.add(context, Exchange, courier)
+  return span === undefined ? withCourier : Context.add(withCourier, Tracer.ParentSpan, span)
+}
 
 const onOwnModel = onModel(undefined, {})
 

@@ -4,13 +4,14 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import { type ModelService, streamWithContext, withContext } from "#compat"
+import { discretion, type ModelService, streamWithContext, unwrapScoped, useContext, withContext } from "#compat"
 import * as Options from "../base/options.js"
+import { Courier } from "../providers/exchange.js"
 import { finishOf, type ResponseParts } from "../providers/response.js"
 import { type Strategy, strategyRule } from "../strategies/core.js"
 import { Summarizing } from "../summary/service.js"
 import type { Supplied } from "./chat.js"
-import { captureContext } from "./context.js"
+import { callContext, captureContext } from "./context.js"
 import { Memory } from "./Memory.js"
 import { checkLayerOptions, type LayerOptions } from "./options.js"
 import { type Generate, generate, stream, type Untyped } from "./send.js"
@@ -18,31 +19,35 @@ import { type CallOptions, decorated, Turn } from "./Turn.js"
 
 const decorate = Effect.fnUntraced(function* (strategy: Strategy<unknown, unknown>, options: LayerOptions) {
   const model = yield* LanguageModel.LanguageModel
-  const currentContext = yield* captureContext
+  const withCaptured = yield* captureContext
   const inner = model as unknown as Untyped
   const memory = new Memory()
 
   const open = (method: string, call: CallOptions, context: Context.Context<never>) => {
     const { conversation, messages, remember } = memory.recall(Prompt.make(call.prompt).content, context)
     const onEdit = (edited: typeof messages) => Effect.sync(() => remember(edited, []))
-    const turn = new Turn({ strategy, options, conversation, context, model, method, onEdit }, call, messages)
+    const setup = { strategy, options, conversation, context, courier: new Courier(context), model, method, onEdit }
+    const turn = new Turn(setup, call, messages)
     return { turn, finish: (parts: ResponseParts) => Effect.sync(() => remember(turn.messages, turn.finish(parts))) }
   }
 
   const generateWith = (method: Generate) => (call: CallOptions) =>
-    Effect.flatMap(currentContext, (context) => {
+    useContext((current) => {
+      const context = withCaptured(current)
       if (Context.get(context, Summarizing)) return inner[method](call)
       const { finish, turn } = open(method, call, context)
-      return Effect.tap(withContext(generate(turn, method), context), ({ content }) => finish(content))
+      return Effect.tap(withContext(generate(turn, method), callContext(turn.setup)), ({ content }) => finish(content))
     })
 
   const streamText = (call: CallOptions) =>
     Stream.unwrap(
-      Effect.map(currentContext, (context) => {
+      Effect.map(Effect.context<never>(), (current) => {
+        const context = withCaptured(current)
         if (Context.get(context, Summarizing)) return inner.streamText(call)
         const { finish, turn } = open("streamText", call, context)
-        const end = Effect.suspend(() => (finishOf(turn.reply.parts) ? finish(turn.reply.parts) : Effect.void))
-        return Stream.ensuring(streamWithContext(stream(turn), context), end)
+        const end = () => (finishOf(turn.reply.parts) ? finish(turn.reply.parts) : Effect.void)
+        const parts = streamWithContext(stream(turn), callContext(turn.setup))
+        return unwrapScoped(Effect.as(Effect.andThen(discretion, Effect.addFinalizer(end)), parts))
       })
     )
 

@@ -1,5 +1,4 @@
 import type { Messages } from "../history/parts.js"
-import { newestAnchor } from "../measure/anchor.js"
 import type { Meter } from "../measure/meter.js"
 import type { Overflow } from "../providers/overflow.js"
 import { UNDER_LIMIT } from "./runner.js"
@@ -16,7 +15,7 @@ export interface Lesson {
 export const lessonOf = ({ limit: stated, used }: Overflow, meter: Meter, refused: Messages): Lesson => {
   const size = meter.size(refused)
   // With no figure given, take the last size that was accepted, unless the refused request dwarfs it.
-  const accepted = newestAnchor(refused, meter.window.model, meter.window.provider)?.anchor.input ?? 0
+  const accepted = meter.anchorIn(refused)?.anchor.input ?? 0
   const limit = stated ?? Math.max(1, Math.floor(size / 2), accepted < size ? accepted : 0)
   // Our count may be well under the provider's, so cut by the provider's proportions.
   const inOurTokens = Math.min(size, limit * Math.min(1, size / (used ?? size)))

@@ -1,20 +1,21 @@
 import * as Prompt from "@effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
+import { useContext } from "#compat"
 import type { CompactionError } from "../base/errors.js"
 import * as Options from "../base/options.js"
-import { startSlice } from "../base/pace.js"
+import { afterwards, startSlice } from "../base/pace.js"
 import { isBlank } from "../base/text.js"
 import { reread } from "../history/fold.js"
-import { promptWith } from "../history/parts.js"
+import { type Messages, promptWith } from "../history/parts.js"
 import { withoutStaleThinking } from "../measure/anchor.js"
 import { Meter } from "../measure/meter.js"
 import { countThinking } from "../providers/reasoning.js"
 import { definitionsOf, type HasTools } from "../providers/tools.js"
-import { publish, type Report } from "../report/event.js"
+import { publish, type RepairEvent, type Report } from "../report/event.js"
 import { type Strategy, strategyRule } from "../strategies/core.js"
 import { Focus } from "../summary/service.js"
-import { gaugeOf, type Job, runStrategy, sinksOf } from "./runner.js"
+import { gaugeOf, isIdle, type Job, runStrategy, sinksOf } from "./runner.js"
 
 export interface PrepareOptions {
   /** The tools that the request will carry, so that their definitions count. */
@@ -56,7 +57,7 @@ const operation = <A>(
       Options.check(owner, "prompt", prompt, promptRule)
       Options.check(owner, "strategy", strategy, strategyRule)
       if (options !== undefined) Options.checkOptions<PrepareOptions>(owner, options, rules)
-      const run = Effect.flatMap(Effect.context<never>(), (context) => {
+      const run = useContext((context) => {
         startSlice()
         reread(prompt.content)
         const meter = new Meter(context, prompt.content, { tools: options?.toolkit && definitionsOf(options) })
@@ -65,6 +66,23 @@ const operation = <A>(
       return withFocus(run, options?.focus)
     }
   )
+
+/** The last steps before a request: stale thinking goes, and the gauge is read. */
+const ready = (prompt: Prompt.Prompt, compacted: Messages, job: Job): Effect.Effect<Prompt.Prompt> => {
+  const messages = withoutStaleThinking(compacted, job.meter.request.tools)
+  const sinks = sinksOf(job)
+  const repair = (): RepairEvent => ({
+    _tag: "Repair",
+    cause: "stale-thinking",
+    thinkingRemoved: countThinking(compacted) - countThinking(messages)
+  })
+  return afterwards(messages === compacted ? Effect.void : publish(sinks, repair), () =>
+    afterwards(
+      publish(sinks, () => gaugeOf(job.meter, messages)),
+      () => Effect.succeed(promptWith(prompt, messages))
+    )
+  )
+}
 
 /**
  * Compacts a history if its strategy is due, and otherwise returns the same `Prompt`. Keep the result as the history,
@@ -86,16 +104,10 @@ const operation = <A>(
 export const prepare: Operation<PrepareOptions, Prompt.Prompt> = operation(
   "Compaction.prepare",
   PREPARE_RULES,
-  Effect.fnUntraced(function* (prompt, strategy, job) {
-    const { messages: compacted } = yield* runStrategy(strategy, "trigger", job)
-    const messages = withoutStaleThinking(compacted, job.meter.request.tools)
-    if (messages !== compacted) {
-      const thinkingRemoved = countThinking(compacted) - countThinking(messages)
-      yield* publish(sinksOf(job), () => ({ _tag: "Repair", cause: "stale-thinking", thinkingRemoved }))
-    }
-    yield* publish(sinksOf(job), () => gaugeOf(job.meter, messages))
-    return promptWith(prompt, messages)
-  })
+  (prompt, strategy, job) =>
+    isIdle(strategy, job.meter)
+      ? ready(prompt, prompt.content, job)
+      : Effect.flatMap(runStrategy(strategy, "trigger", job), ({ messages }) => ready(prompt, messages, job))
 )
 
 /**

@@ -20,6 +20,7 @@ import { Trace } from "../report/telemetry.js"
 import { applyIfDue, type Strategy } from "../strategies/core.js"
 import { newReceipts } from "../strategies/receipt.js"
 import { noFindings, type Run } from "../strategies/run.js"
+import type { Conversation } from "./Conversation.js"
 
 export interface Job {
   /** Made for the history to compact, which is its `origin`. */
@@ -27,9 +28,8 @@ export interface Job {
   readonly context: Context.Context<never>
   /** After an overflow, the size to get under. */
   readonly ceiling?: number | undefined
-  /** A wrapped chat's own, which add to those of the scopes around it. */
-  readonly ledger?: Ledger | undefined
-  readonly sink?: Sink | undefined
+  /** A wrapped chat's own ledger and sink add to those of the scopes around it. */
+  readonly conversation?: Pick<Conversation, "ledger" | "sink"> | undefined
   /** Archives nothing and reports to nobody. */
   readonly dry?: boolean | undefined
 }
@@ -39,11 +39,13 @@ export interface Outcome {
   readonly report: () => Report
 }
 
-export const sinksOf = ({ context, sink }: Pick<Job, "context" | "sink">): ReadonlyArray<Sink> =>
-  sink === undefined ? sinksIn(context) : [sink, ...sinksIn(context)]
+type Audience = Pick<Job, "context" | "conversation">
 
-export const ledgersOf = ({ context, ledger }: Pick<Job, "context" | "ledger">): ReadonlyArray<Ledger> =>
-  ledger === undefined ? Context.get(context, Scopes) : [...Context.get(context, Scopes), ledger]
+export const sinksOf = ({ context, conversation }: Audience): ReadonlyArray<Sink> =>
+  conversation?.sink === undefined ? sinksIn(context) : [conversation.sink, ...sinksIn(context)]
+
+export const ledgersOf = ({ context, conversation }: Audience): ReadonlyArray<Ledger> =>
+  conversation === undefined ? Context.get(context, Scopes) : [...Context.get(context, Scopes), conversation.ledger]
 
 /** The gauge of a request, before and after its compaction. */
 export const gaugeOf = (meter: Meter, after: Messages): UsageEvent => ({
@@ -63,6 +65,17 @@ const isHopeless = (meter: Meter): boolean => {
   const { pinTokens, requestTokens, systemTokens } = meter.fixedSizes(origin)
   return systemTokens + pinTokens + requestTokens + counter.definitions(request.tools ?? []) > window.tokens
 }
+
+const isNearLimit = (meter: Meter): boolean =>
+  meter.window.learnt && meter.size(meter.origin) > NEAR_LIMIT * meter.window.tokens
+
+/** Whether it is plain at once that `runStrategy` would find nothing due. Most requests need go no further. */
+export const isIdle = ({ trigger }: Strategy<unknown, unknown>, meter: Meter): boolean =>
+  trigger?.test !== undefined &&
+  meter.countAhead(false) === Effect.void &&
+  !isNearLimit(meter) &&
+  !isHopeless(meter) &&
+  !trigger.test(meter.origin, meter)
 
 /** A warning is stored only because signed thinking follows it, and a compaction is the time to lose both. */
 const withoutOldWarnings = (messages: Messages): Messages =>
@@ -89,7 +102,7 @@ export const runStrategy: <E, R>(
   yield* meter.countAhead(false)
   const tokensBefore = meter.size(before)
 
-  const nearLimit = window.learnt && tokensBefore > NEAR_LIMIT * window.tokens
+  const nearLimit = isNearLimit(meter)
   const cause = nearLimit && asked === "trigger" ? "overflow" : asked
   const archive = dry ? undefined : Option.getOrUndefined(Context.getOption(context, Archive))
   const findings = noFindings()

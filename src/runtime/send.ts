@@ -8,13 +8,12 @@ import {
   discreetly,
   mapBatches,
   refusalOf,
-  streamDiscreetly,
+  useContext,
   withContext,
   withoutSecrets
 } from "#compat"
 import { textOf } from "../base/text.js"
 import { withShortestReply } from "../providers/config.js"
-import { type Caller, exchange, exchangeStream } from "../providers/exchange.js"
 import { endedSilently, incompleteness, type ResponseParts } from "../providers/response.js"
 import type { CallOptions, Turn } from "./Turn.js"
 
@@ -31,15 +30,10 @@ export interface Untyped {
 
 export type Generate = "generateText" | "generateObject"
 
-const modelOf = (turn: Turn): Untyped => {
-  const model = turn.setup.model as unknown as Untyped
-  const caller: Caller = { model, bill: (usage) => turn.bill(usage), started: () => turn.reply.started }
-  return {
-    generateText: (options) => exchange(caller, options, (sent) => model.generateText(sent)),
-    generateObject: (options) => exchange(caller, options, (sent) => model.generateObject(sent)),
-    streamText: (options) => exchangeStream(caller, options, (sent) => model.streamText(sent))
-  }
-}
+const modelOf = (turn: Turn): Untyped => turn.setup.model as unknown as Untyped
+
+const ask = (turn: Turn, method: Generate, options: CallOptions): Effect.Effect<Generated, unknown> =>
+  discreetly(turn.setup.courier.send(turn.caller, options, (sent) => modelOf(turn)[method](sent)))
 
 /** Succeeds if the request is to be sent again. A tool's own errors pass through as they are. */
 const retryOrFail = (turn: Turn, error: unknown): Effect.Effect<void, unknown> =>
@@ -49,9 +43,10 @@ const retryOrFail = (turn: Turn, error: unknown): Effect.Effect<void, unknown> =
       )
     : Effect.fail(error)
 
+/** Run it in `callContext`. */
 export const generate = (turn: Turn, method: Generate): Effect.Effect<Generated, unknown> =>
   Effect.flatMap(turn.prepare(), (options) =>
-    Effect.matchEffect(discreetly(modelOf(turn)[method](options)), {
+    Effect.matchEffect(ask(turn, method, options), {
       onFailure: (error) => Effect.flatMap(retryOrFail(turn, error), () => generate(turn, method)),
       onSuccess: (response) => {
         const incomplete = incompleteness(response.content, false)
@@ -71,8 +66,10 @@ const SMALLEST_WINDOW = 2048
  */
 const overflowedSilently = (turn: Turn, options: CallOptions): Effect.Effect<boolean, unknown> => {
   if (turn.size < SMALLEST_WINDOW || turn.setup.options.overflowRetries === 0) return Effect.succeed(false)
-  const probe = discreetly(modelOf(turn).generateText({ ...options, disableToolCallResolution: true }))
-  return Effect.matchEffect(Effect.andThen(turn.admit(), withContext(probe, withShortestReply(turn.setup.context))), {
+  const probe = useContext((context) =>
+    withContext(ask(turn, "generateText", { ...options, disableToolCallResolution: true }), withShortestReply(context))
+  )
+  return Effect.matchEffect(Effect.andThen(turn.admit(), probe), {
     onFailure: (error) => (AiError.isAiError(error) ? turn.recover(refusalOf(error)) : Effect.succeed(false)),
     onSuccess: ({ content }) =>
       Effect.as(
@@ -82,31 +79,42 @@ const overflowedSilently = (turn: Turn, options: CallOptions): Effect.Effect<boo
   })
 }
 
+type Parts = Stream.Stream<Response.AnyPart, unknown>
+
 /** The clients end some failed streams as if they had succeeded. Those fail here, so that a caller can retry. */
-const ending = Effect.fnUntraced(function* (turn: Turn, options: CallOptions) {
+const ending = (turn: Turn, options: CallOptions): Parts => {
   const { reply } = turn
+  turn.setup.courier.answered()
   const incomplete = incompleteness(reply.parts, true)
-  if (incomplete === undefined) return Stream.fromIterable(reply.release())
+  if (incomplete === undefined) return reply.isWithholding ? Stream.fromIterable(reply.release()) : Stream.empty
   const errors = reply.parts.flatMap((part) => (part.type === "error" ? [textOf(part.error)] : []))
-  const retry = yield* endedSilently(reply.parts)
+  const recovered = endedSilently(reply.parts)
     ? overflowedSilently(turn, options)
     : turn.recover({ status: undefined, text: errors.join() })
-  if (retry) return stream(turn)
-  return Stream.concat(Stream.fromIterable(reply.release()), Stream.fail(asAiError("streamText", incomplete)))
-})
+  const failure = () =>
+    Stream.concat(Stream.fromIterable(reply.release()), Stream.fail(asAiError("streamText", incomplete)))
+  return Stream.unwrap(Effect.map(recovered, (retry) => (retry ? stream(turn) : failure())))
+}
 
-export const stream = (turn: Turn): Stream.Stream<Response.AnyPart, unknown> =>
-  Stream.unwrap(
-    Effect.map(turn.prepare(), (options) => {
-      const { reply } = turn
-      let retry = false
-      const parts = mapBatches(streamDiscreetly(modelOf(turn).streamText(options)), (batch) => reply.receive(batch))
-      const received = catchStream(parts, (error) =>
-        Stream.drain(Stream.fromEffect(Effect.map(retryOrFail(turn, error), () => (retry = true))))
-      )
-      return Stream.concat(
-        received,
-        Stream.suspend(() => (retry ? stream(turn) : Stream.unwrap(ending(turn, options))))
-      )
-    })
+const request = (turn: Turn, options: CallOptions): Parts => {
+  const { caller, reply, setup } = turn
+  let next = (): Parts => ending(turn, options)
+  const parts = modelOf(turn).streamText(setup.courier.begin(caller, options))
+  const received = catchStream(
+    mapBatches(parts, (batch) => reply.receive(batch)),
+    (error) => {
+      next = setup.courier.stopped
+        ? () => request(turn, options)
+        : () => Stream.unwrap(Effect.map(retryOrFail(turn, error), () => stream(turn)))
+      return Stream.empty
+    }
   )
+  return Stream.concat(
+    received,
+    Stream.suspend(() => next())
+  )
+}
+
+/** Run it in `callContext`, and in a scope that has `discretion`. */
+export const stream = (turn: Turn): Parts =>
+  Stream.unwrap(Effect.map(turn.prepare(), (options) => request(turn, options)))

@@ -51,12 +51,15 @@ export const exportsOf = (chat: ChatService): Partial<ChatService> => {
  * Replaces `previous` with `next` and saves. Messages that someone put straight into the history in the meantime are
  * kept, after ours.
  */
-export const write = (chat: ChatService, previous: Messages, next: Messages): Effect.Effect<void> =>
-  Ref.update(chat.history, ({ content }) => {
+export const write = (chat: ChatService, previous: Messages, next: Messages): Effect.Effect<void> => {
+  const update = Ref.update(chat.history, ({ content }) => {
     if (content === previous) return Prompt.fromMessages(next)
     const known = new Set(previous)
     return Prompt.fromMessages(next.concat(content.filter((message) => !known.has(message))))
-  }).pipe(Effect.andThen(Effect.orDie(saveWhole(chat))), (self) => betweenSaves(chat, self), Effect.uninterruptible)
+  })
+  if (!isPersisted(chat)) return update
+  return Effect.uninterruptible(betweenSaves(chat, Effect.andThen(update, Effect.orDie(saveWhole(chat)))))
+}
 
 export type Stamp = (messages: Messages) => Messages
 

@@ -7,7 +7,6 @@ import { digestIn, isRecord, isRequest, kindOf, markOf, withMark } from "../hist
 import { charsOf, charsOfMessage } from "../history/outline.js"
 import type { Message, Messages } from "../history/parts.js"
 import { keepOpening } from "../history/validate.js"
-import { newestAnchor } from "../measure/anchor.js"
 import * as Budget from "../measure/Budget.js"
 import { amountOf, exceeds, inTokens, limitRule } from "../measure/budgets.js"
 import { sumOf } from "../measure/counter.js"
@@ -57,7 +56,7 @@ const lengthOf = (message: Message): number =>
 const isDue = (options: AutoOptions, messages: Messages, meter: Meter): boolean => {
   const size = meter.size(messages)
   const budget = budgetOf(options, meter)
-  const anchored = newestAnchor(messages, meter.window.model, meter.window.provider)
+  const anchored = meter.anchorIn(messages)
   // The history up to an anchor has not been counted, so first go by its length.
   if (anchored?.intact && size <= budget) {
     const makeup = makeupBy(lengthOf)(messages)

@@ -28,6 +28,8 @@ export interface Trigger<E, R> {
   /** Whether the user set it, with `whenOver` or `when`. */
   readonly explicit: boolean
   readonly fires: (messages: Messages, run: Run) => Effect.Effect<boolean, E, R>
+  /** The same as `fires`, if that needs no effect. */
+  readonly test?: ((messages: Messages, meter: Meter) => boolean) | undefined
   /** For a trigger on size: whether a history is over it. */
   readonly isOver?: ((messages: Messages, meter: Meter) => boolean) | undefined
 }
@@ -81,6 +83,7 @@ export const compose = <E, R>(name: string, trigger: Trigger<E, R> | undefined, 
 export const sizeTrigger = (isOver: (messages: Messages, meter: Meter) => boolean): Trigger<never, never> => ({
   explicit: false,
   fires: (messages, { meter }) => Effect.succeed(isOver(messages, meter)),
+  test: isOver,
   isOver
 })
 

@@ -16,7 +16,7 @@ const withTrigger = <E, R, E2, R2>(self: Strategy<E, R>, added: Trigger<E2, R2>)
     )
   return compose<E | E2, R | R2>(
     self.name,
-    { explicit: true, fires, isOver: added.isOver ?? earlier?.isOver },
+    { explicit: true, fires, test: earlier ? undefined : added.test, isOver: added.isOver ?? earlier?.isOver },
     self.apply
   )
 }
