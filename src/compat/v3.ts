@@ -17,6 +17,7 @@ import * as Exit from "effect/Exit"
 import * as FiberRef from "effect/FiberRef"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
+import * as MetricLabel from "effect/MetricLabel"
 import * as PubSub from "effect/PubSub"
 import * as Option from "effect/Option"
 import { isParseError } from "effect/ParseResult"
@@ -25,7 +26,6 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as Tracer from "effect/Tracer"
-import { memo } from "../base/memo.js"
 import type { HandlerWatcher, Refusal, Reported } from "./types.js"
 
 export type Tag<I, S> = Context.Tag<I, S>
@@ -76,7 +76,10 @@ export const labelled = <Type, In, Out>(
   metric: Metric.Metric<Type, In, Out>,
   labels: Record<string, string>
 ): Metric.Metric<Type, In, Out> =>
-  Object.entries(labels).reduce((tagged, [key, value]) => Metric.tagged(tagged, key, value), metric)
+  Metric.taggedWithLabels(
+    metric,
+    Object.entries(labels).map(([key, value]) => MetricLabel.make(key, value))
+  )
 
 export const toBase64 = (bytes: Uint8Array): string => Encoding.encodeBase64(bytes)
 export const fromBase64 = (text: string): Uint8Array | undefined => Either.getOrUndefined(Encoding.decodeBase64(text))
@@ -140,7 +143,7 @@ export const withoutSecrets = (error: AiError.AiError): AiError.AiError => {
 
 /** The default tracer keeps no spans, so it has nothing to hide. */
 const discreet = new WeakSet([Context.get(DefaultServices.liveServices, Tracer.Tracer)])
-const discreetTracerFor = memo((inner: Tracer.Tracer): Tracer.Tracer => {
+const discreetTracerFor = (inner: Tracer.Tracer): Tracer.Tracer => {
   const span: Tracer.Tracer["span"] = (...args) => {
     const self = inner.span(...args)
     const end = self.end.bind(self)
@@ -151,7 +154,7 @@ const discreetTracerFor = memo((inner: Tracer.Tracer): Tracer.Tracer => {
   const tracer = Tracer.make({ span, context: inner.context.bind(inner) })
   discreet.add(tracer)
   return tracer
-})
+}
 
 /** Keeps that raw error out of the client's own spans. */
 export const discreetly = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> =>

@@ -82,10 +82,11 @@ export const planCut = (messages: Messages, start: number, keep: ReadonlySet<num
     tail: []
   }
   const groupOf = (message: Message, at: number): Array<Message> => {
-    const kind = kindOf(message)
+    const role = roleOf(message)
+    const kind = role === "user" ? kindOf(message) : undefined
     if (kind !== undefined && isRecord(message)) return cut.records
     if (at >= start) return cut.tail
-    if (roleOf(message) === "system") return cut.system
+    if (role === "system") return cut.system
     // A filler is only there to open the conversation, and may be all that does.
     if (kind === "pin" || kind === "filler") return cut.pins
     return at === opener || keep.has(at) ? cut.requests : cut.dropped

@@ -40,3 +40,11 @@ export const sharedPrefix = (a: Messages, b: Messages, same: (a: Message, b: Mes
   while (length < end && (Object.is(a[length], b[length]) || same(a[length]!, b[length]!))) length++
   return length
 }
+
+/** How many trailing messages of two histories are the very same. */
+export const sharedSuffix = (a: Messages, b: Messages): number => {
+  const end = Math.min(a.length, b.length)
+  let length = 0
+  while (length < end && Object.is(a[a.length - 1 - length], b[b.length - 1 - length])) length++
+  return length
+}

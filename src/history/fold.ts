@@ -91,8 +91,6 @@ export interface Fold<A> {
   (messages: Messages, end?: number): A
   /** Folds a history ahead of need, without holding up other fibers. A short rest is left for when it is needed. */
   readonly ahead: (messages: Messages) => Effect.Effect<void>
-  /** The result for each prefix, from the empty one on. It is good until the next call. */
-  readonly scan: (messages: Messages) => ReadonlyArray<A>
 }
 
 /**
@@ -126,13 +124,8 @@ export const prefixFold = <A>(zero: A, step: (sum: A, message: Message, at: numb
       return end < messages.length
     })
   }
-  const scan = (messages: Messages): ReadonlyArray<A> => {
-    const sums = sumsOf(messages)
-    extend(sums, messages, messages.length)
-    return sums
-  }
   const fold = (messages: Messages, end = messages.length): A => extend(sumsOf(messages), messages, end)
-  return Object.assign(fold, { ahead, scan })
+  return Object.assign(fold, { ahead })
 }
 
 /**

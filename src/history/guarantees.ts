@@ -1,14 +1,16 @@
+import type * as Prompt from "@effect/ai/Prompt"
 import { sameContent, samePart } from "./equal.js"
 import { isRequest, type Kind, partMarkOf } from "./marks.js"
 import { notesIn, systemIn } from "./outline.js"
 import { fieldOf, type Messages, type Part, partsOf, textOfPart } from "./parts.js"
 import { awaitsApproval, pairUp, pendingCalls, unseenFrom } from "./steps.js"
-import { newViolation } from "./validate.js"
+import { hasViolationInEdit, newViolation } from "./validate.js"
 
 /** Says which guarantee an edit broke, if any. */
 type Guarantee = (before: Messages, after: Messages) => string | undefined
 
-const noNewViolation: Guarantee = (before, after) => newViolation(() => before, after)?.message
+const noNewViolation: Guarantee = (before, after) =>
+  hasViolationInEdit(before, after) ? newViolation(() => before, after)?.message : undefined
 
 /** Provider-executed calls and results that lack their other half. */
 const loneProviderParts = (messages: Messages): number => {
@@ -109,11 +111,24 @@ const noPileUp: Guarantee = (before, after) => {
   return piled && `it left more than one ${piled}`
 }
 
+/** Whether a part may depend on one in another step, as a provider's own calls and approvals do. */
+const isLinked = (part: Part): boolean => {
+  const type = fieldOf(part, "type")
+  if (type === "text" || type === "reasoning") return false
+  return type === "tool-call" || type === "tool-result"
+    ? fieldOf(part as Prompt.ToolCallPart, "providerExecuted")
+    : "approvalId" in part
+}
+
+const linksWhole: Guarantee = (before, after) =>
+  after.some((message) => partsOf(message).some(isLinked))
+    ? (providerPairsWhole(before, after) ?? approvalsWhole(before, after))
+    : undefined
+
 /** What an edit is held to, once system messages and pins are back. */
 export const GUARANTEES: ReadonlyArray<Guarantee> = [
   noNewViolation,
-  providerPairsWhole,
-  approvalsWhole,
+  linksWhole,
   noNewSystem,
   requestKept,
   unseenKept,

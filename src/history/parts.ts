@@ -38,15 +38,15 @@ export const promptWith = (prompt: Prompt.Prompt, messages: Messages): Prompt.Pr
 
 /** On Effect 4 a result may have parts that the model reads in place of `result`. */
 export const modelOutputOf = (part: object): ReadonlyArray<Part> | undefined =>
-  "modelOutput" in part ? (part.modelOutput as ReadonlyArray<Part> | undefined) : undefined
+  fieldOf(part as { readonly modelOutput?: ReadonlyArray<Part> }, "modelOutput")
 
 /** The text that a part puts before the model. A file has none, and an unknown part is all text. */
 export const textOfPart = (part: Part): string => {
-  if (hasType(part, "text") || hasType(part, "reasoning")) return fieldOf(part, "text")
-  if (hasType(part, "tool-call")) return textOf(fieldOf(part, "params"))
-  if (hasType(part, "tool-result"))
-    return modelOutputOf(part)?.map(textOfPart).join("\n") ?? textOf(fieldOf(part, "result"))
-  return hasType(part, "file") ? "" : textOf(part)
+  const type = fieldOf(part, "type")
+  if (type === "text" || type === "reasoning") return fieldOf(part as Prompt.TextPart, "text")
+  if (type === "tool-call") return textOf(fieldOf(part as Prompt.ToolCallPart, "params"))
+  if (type !== "tool-result") return type === "file" ? "" : textOf(part)
+  return modelOutputOf(part)?.map(textOfPart).join("\n") ?? textOf(fieldOf(part as Prompt.ToolResultPart, "result"))
 }
 
 export const textOfMessage = (message: Message): string =>

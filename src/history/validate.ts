@@ -1,8 +1,19 @@
 import * as Prompt from "@effect/ai/Prompt"
 import { isBlank } from "../base/text.js"
+import { sharedPrefix, sharedSuffix } from "./equal.js"
 import { note } from "./marks.js"
-import { fieldOf, filterParts, hasType, type Message, type Messages, type Part, partsOf, type Placed } from "./parts.js"
-import { awaitsApproval, pairUp } from "./steps.js"
+import {
+  fieldOf,
+  filterParts,
+  hasType,
+  type Message,
+  type Messages,
+  type Part,
+  partsOf,
+  type Placed,
+  roleOf
+} from "./parts.js"
+import { awaitsApproval, pairUp, stepStart } from "./steps.js"
 
 /** One way in which a history breaks a rule that some provider enforces. */
 export interface Violation {
@@ -39,6 +50,14 @@ export const violationsOf = (messages: Messages, from = 0): Array<Violation> => 
   }
   for (const { at, part } of orphans) add("orphan-result", at, "has a result without a call", part.id)
   return found.sort((a, b) => a.index - b.index)
+}
+
+/** Whether the steps that an edit touched have any violation. The others have only those that they had before. */
+export const hasViolationInEdit = (before: Messages, after: Messages): boolean => {
+  let end = Math.max(after.length - sharedSuffix(before, after), openingOf(after) + 1)
+  while (end < after.length && roleOf(after[end]!) === "tool") end++
+  const from = stepStart(after, Math.max(0, Math.min(end, sharedPrefix(before, after, Object.is)) - 1))
+  return violationsOf(after.slice(0, end), from).length > 0
 }
 
 const keyOf = ({ callId, rule }: Violation): string => `${rule} ${callId}`

@@ -1,3 +1,4 @@
+import type * as Prompt from "@effect/ai/Prompt"
 import { memo } from "../base/memo.js"
 import { boundaryAt, textOf } from "../base/text.js"
 import { type Fold, prefixFold } from "../history/fold.js"
@@ -9,8 +10,6 @@ import {
   type Messages,
   modelOutputOf,
   type Part,
-  partsOf,
-  roleOf,
   textOfPart
 } from "../history/parts.js"
 import { fileBytes, fileTokens } from "../providers/files.js"
@@ -51,27 +50,27 @@ export const counterOf: (count: Count) => Counter = memo((text: Count): Counter 
     }
 
   const part: Counter["part"] = cached((self: Part) => {
-    if (hasType(self, "tool-call")) return text(fieldOf(self, "name")) + text(textOfPart(self))
-    if (hasType(self, "text")) return text(textOfPart(self))
-    if (hasType(self, "tool-result")) {
+    const type = fieldOf(self, "type")
+    if (type === "text") return text(textOfPart(self))
+    if (type === "tool-call") return text(fieldOf(self as Prompt.ToolCallPart, "name")) + text(textOfPart(self))
+    if (type === "tool-result") {
       const output = modelOutputOf(self)
-      return output === undefined ? text(textOf(fieldOf(self, "result"))) : sumOf(output, part)
+      return output === undefined ? text(textOf(fieldOf(self as Prompt.ToolResultPart, "result"))) : sumOf(output, part)
     }
-    if (hasType(self, "reasoning")) return text(nativeBlockOf(self)?.text ?? self.text)
+    if (type === "reasoning") return text(nativeBlockOf(self)?.text ?? textOfPart(self))
     return hasType(self, "file") ? fileTokens(self, text) : text(textOfPart(self)) + UNKNOWN_PART_TOKENS
   })
   const system = cached((self: Message) => text(self.content as string))
   const definition = cached((self: Definition) => text(self.text))
 
   const message = (self: Message): number => {
-    const role = roleOf(self)
-    if (role === "system") return system(self)
-    const parts = partsOf(self)
-    const tokens = sumOf(parts, part)
+    const parts = fieldOf(self, "content")
+    if (typeof parts === "string") return system(self)
+    let tokens = 0
+    for (let index = 0; index < parts.length; index++) tokens += part(parts[index]!)
     // Hidden reasoning takes the room that the provider said it did.
-    return role === "assistant" && parts.some(isOpaqueReasoning)
-      ? Math.max(tokens, anchorOf(self)?.output ?? 0)
-      : tokens
+    const reported = anchorOf(self)?.output ?? 0
+    return reported > tokens && parts.some(isOpaqueReasoning) ? reported : tokens
   }
 
   return {

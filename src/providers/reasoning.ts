@@ -1,4 +1,4 @@
-import { sameContent, sharedPrefix } from "../history/equal.js"
+import { sameContent, sharedPrefix, sharedSuffix } from "../history/equal.js"
 import { withMark } from "../history/marks.js"
 import {
   editMessages,
@@ -80,8 +80,9 @@ export const countThinking = (messages: Messages): number =>
 /** Makes the reasoning that an edit kept valid again, and says how many thinking blocks that cost. */
 export const settleReasoning = (before: Messages, after: Messages): { messages: Messages; removed: number } => {
   let untouched: ReadonlySet<unknown> | undefined
-  const unlinked = editMessages(after, (message) => {
-    if (roleOf(message) !== "assistant" || !partsOf(message).some(hasItemId)) return message
+  const editEnd = after.length - sharedSuffix(before, after)
+  const unlinked = editMessages(after, (message, at) => {
+    if (at >= editEnd || roleOf(message) !== "assistant" || !partsOf(message).some(hasItemId)) return message
     untouched ??= new Set(before.map((original) => original.content))
     return untouched.has(message.content) ? message : unlinkItems(message)
   })

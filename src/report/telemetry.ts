@@ -5,6 +5,7 @@ import * as Exit from "effect/Exit"
 import * as Metric from "effect/Metric"
 import type * as Tracer from "effect/Tracer"
 import { clockAt, labelled, withClock } from "#compat"
+import { memoByName } from "../base/memo.js"
 import type { Reported } from "../compat/types.js"
 import type { Receipt } from "../history/marks.js"
 import type { Report } from "./event.js"
@@ -18,6 +19,17 @@ const fallbacks = counter("fallbacks", "Errors that a later strategy recovered f
 const summaryRequests = counter("summary.requests", "Model calls made for summaries")
 const summaryTokens = counter("summary.tokens", "Tokens of those calls, by direction")
 const duration = Metric.timer("compaction.duration")
+
+/** A metric finds its state again quickly only while it keeps the same labels. */
+const metricsOf = memoByName((strategy) => ({
+  compactions: memoByName((outcome) => labelled(compactions, { strategy, outcome })),
+  reclaimed: labelled(reclaimed, { strategy }),
+  duration: labelled(duration, { strategy }),
+  fallbacks: labelled(fallbacks, { strategy })
+}))
+
+/** Effect 3 takes a stack trace for each span unless it is told not to, and ours would show only the library. */
+export const NO_STACK = { captureStackTrace: false } as {}
 
 /** What a span records of a failure, in place of an error that might quote the history or a key. */
 const failure = (label: string) => Exit.fail(new Error(label))
@@ -48,7 +60,7 @@ export class Trace {
     this.opened !== undefined
       ? Effect.succeed(this.opened)
       : Effect.clockWith((clock) =>
-          withClock(Effect.makeSpan("compact_messages"), clockAt(clock, this.startedAt))
+          withClock(Effect.makeSpan("compact_messages", NO_STACK), clockAt(clock, this.startedAt))
         ).pipe(Effect.map((span) => (this.opened = span)))
   )
 
@@ -82,10 +94,11 @@ export class Trace {
       yield* endSpan(span, failed ? errors.at(-1) : undefined)
 
       const recovered = errors.length - Number(failed)
-      yield* Metric.update(labelled(compactions, { strategy, outcome }), 1)
-      yield* Metric.update(labelled(reclaimed, { strategy }), Math.max(0, report.tokensBefore - report.tokensAfter))
-      yield* Metric.update(labelled(duration, { strategy }), Duration.nanos(now - startedAt))
-      if (recovered > 0) yield* Metric.update(labelled(fallbacks, { strategy }), recovered)
+      const metrics = metricsOf(strategy)
+      yield* Metric.update(metrics.compactions(outcome), 1)
+      yield* Metric.update(metrics.reclaimed, Math.max(0, report.tokensBefore - report.tokensAfter))
+      yield* Metric.update(metrics.duration, Duration.nanos(now - startedAt))
+      if (recovered > 0) yield* Metric.update(metrics.fallbacks, recovered)
     })
   }
 }

@@ -30,6 +30,7 @@ import { Courier } from "../providers/exchange.js"
 import { finishOf } from "../providers/response.js"
 import type { Event, Report } from "../report/event.js"
 import { makeHub } from "../report/Events.js"
+import { NO_STACK } from "../report/telemetry.js"
 import { type Strategy, strategyRule } from "../strategies/core.js"
 import type { Summarizer } from "../summary/service.js"
 import { callContext, captureContext, strategyContext } from "./context.js"
@@ -73,8 +74,6 @@ const wantsAnotherRound = (turn: Turn, messages: Messages): boolean =>
   finishOf(turn.reply.parts)?.reason === "tool-calls" &&
   messages.at(-1)?.role === "tool" &&
   pendingCalls(messages).length === 0
-
-const NO_STACK = { captureStackTrace: false } as {}
 
 const wrap = Effect.fnUntraced(function* (
   inner: ChatService,

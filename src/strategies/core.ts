@@ -5,12 +5,11 @@ import * as Predicate from "effect/Predicate"
 import type * as Types from "effect/Types"
 import { type CompactionError, GuaranteeError } from "../base/errors.js"
 import * as Options from "../base/options.js"
-import { breathe } from "../base/pace.js"
+import { pacedEach } from "../base/pace.js"
 import { sameContent, sameOptions, sharedPrefix } from "../history/equal.js"
 import { reread } from "../history/fold.js"
 import { GUARANTEES, splitsCodePoint } from "../history/guarantees.js"
-import { outlineOf } from "../history/outline.js"
-import { charsOf } from "../history/outline.js"
+import { charsOf, outlineOf } from "../history/outline.js"
 import type { Messages } from "../history/parts.js"
 import { restoreIdentity, restorePins, restoreSystem } from "../history/restore.js"
 import * as Budget from "../measure/Budget.js"
@@ -111,12 +110,9 @@ const enforce = Effect.fnUntraced(function* (strategy: string, before: Messages,
   const same = (message: Messages[number], at: number): boolean =>
     message === before[at] || (sameContent(message, before[at]!) && sameOptions(message, before[at]!))
   if (after.length === before.length && after.every(same)) return before
-  for (const check of GUARANTEES) {
-    yield* breathe
-    const guarantee = check(before, after)
-    if (guarantee !== undefined) return yield* Effect.fail(new GuaranteeError({ strategy, guarantee }))
-  }
-  return after
+  let guarantee: string | undefined
+  yield* pacedEach(GUARANTEES, (check) => (guarantee ??= check(before, after)))
+  return guarantee === undefined ? after : yield* Effect.fail(new GuaranteeError({ strategy, guarantee }))
 })
 
 /**
