@@ -1,5 +1,5 @@
 import { Chat, Prompt } from "@effect/ai"
-import { Deferred, Effect, Layer, Stream } from "effect"
+import { Deferred, Effect, Layer, Scope, Stream } from "effect"
 import { Budget, Compaction, ContextUsage, ContextWindowResolver, Events, Strategy } from "effect-compaction"
 import { TestHistory as H, TestModel, TestSummarizer } from "effect-compaction/testing"
 import { describe, expect, it } from "vitest"
@@ -170,6 +170,26 @@ describe("a chat", () => {
       { _tag: "Compaction", cause: "manual", tokensAfter: gauge.usedTokens },
       { _tag: "ContextUsage", before: { usedTokens: gauge.usedTokens + 1 } }
     ])
+  })
+
+  it("tells a first subscriber of the compaction that is under way", async () => {
+    const program = Effect.gen(function* () {
+      const scope = yield* Effect.scope
+      let events
+      const subscribing = Strategy.make("subscribing", () =>
+        Effect.map(Effect.provideService(chat.subscribe, Scope.Scope, scope), (stream) => {
+          events = stream
+          return H.prompt(H.user("Next"))
+        })
+      )
+      const chat = yield* Effect.flatMap(
+        Chat.fromPrompt(H.prompt(H.user("Go."), H.assistant("Done."))),
+        Compaction.chat(subscribing)
+      )
+      yield* chat.generateText({ prompt: "Next" })
+      return [...(yield* Stream.runCollect(Stream.take(events, 2)))].map(({ _tag }) => _tag)
+    })
+    expect(await run(Effect.scoped(program), TestModel.make().layer)).toEqual(["Compaction", "ContextUsage"])
   })
 
   it("adds nothing to a collection that is over", async () => {

@@ -70,6 +70,38 @@ describe.each([
     }))
 })
 
+describe("a strategy that has seen the conversation before", () => {
+  /** A turn takes back some messages, adds a few, and may go on from the history as it was before compaction. */
+  const turns = fc.array(fc.record({ back: fc.constantFrom(0, 0, 0, 1, 2, 5), more: fc.nat(7), kept: fc.boolean() }), {
+    minLength: 5,
+    maxLength: 9
+  })
+
+  it.each([
+    ["deduplicateFileReads", fc.constant({ name: "deduplicateFileReads" })],
+    ["any other", fc.oneof(Any.auto, Any.compositions(Any.modelFree))]
+  ])("does what a new one does with a copy: %s", (_, plans) =>
+    check(Any.histories, plans, turns, async (recipe, plan, moves) => {
+      const [seasoned, coming] = [Any.strategyOf(plan), Any.historyOf(recipe).content.slice()]
+      const outcome = (messages, strategy) =>
+        run(
+          Effect.match(Compaction.prepare(H.prompt(messages), strategy), {
+            onFailure: ({ _tag }) => ({ _tag }),
+            onSuccess: ({ content }) => ({ content })
+          }),
+          window
+        )
+      let messages = []
+      for (const { back, kept, more } of moves) {
+        messages = [...messages.slice(0, Math.max(0, messages.length - back)), ...coming.splice(0, more)]
+        const result = await outcome(messages, seasoned)
+        expect(result).toEqual(await outcome(structuredClone(messages), Any.strategyOf(plan)))
+        if (kept) messages = result.content ?? messages
+      }
+    })
+  )
+})
+
 describe("a misbehaving custom strategy", () => {
   it.each([
     ["alone", Any.mischief],

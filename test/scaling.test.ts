@@ -60,16 +60,30 @@ describe.each(Object.keys(shapes))("ten times the %s", (shape) => {
 describe("an idle turn", () => {
   const strategy = Strategy.auto()
 
-  it("reads nothing of the past, though conversations share their first message", async () => {
+  const dedupe = Strategy.deduplicateFileReads({ fileKey: ({ params }) => params.path })
+  const clamp = Strategy.clampOversized({ maxPartTokens: 1000 })
+  const read = (at) => H.step({ params: { path: `file_${at}` }, result: H.text("Contents", 400) })
+
+  it.each([
+    ["auto", strategy],
+    ["clampOversized", clamp],
+    ["deduplicateFileReads", dedupe],
+    ["truncateNewest", Strategy.truncateNewest({ max: Budget.tokens(1000) })],
+    ["a trigger in bytes", Strategy.whenOver(Strategy.slidingWindow(), Budget.bytes(1e6))],
+    ["a predicate", Strategy.when(Strategy.slidingWindow(), () => false)],
+    ["a sequence", Strategy.sequence([clamp, dedupe, Strategy.clearToolResults()])],
+    ["a strategy of one's own", Strategy.make("same", Effect.succeed)]
+  ])("of %s reads nothing of the past, though conversations share their first message", async (_, idle) => {
     const [meter, opening] = [makeMeter(), H.user("Go.")]
     const histories = range(3).map(() => [
       opening,
-      ...range(50).flatMap(() => H.step({}).map(meter.message)),
-      ...H.step({})
+      ...range(50).flatMap(read).map(meter.message),
+      ...read(50),
+      ...read(51)
     ])
-    for (const history of histories) await run(Compaction.prepare(H.prompt(history), strategy))
+    for (const history of histories) await run(Compaction.prepare(H.prompt(history), idle))
     meter.reads = 0
-    for (const history of histories) await run(Compaction.prepare(H.prompt(history, H.step({})), strategy))
+    for (const history of histories) await run(Compaction.prepare(H.prompt(history, read(52)), idle))
     expect(meter.reads).toBe(0)
   })
 

@@ -9,7 +9,20 @@ import { cpus, loadavg } from "node:os"
 import { parseArgs } from "node:util"
 import type { Settings } from "./settings.js"
 
-const SECTIONS = ["idle", "cut", "clear", "exact", "scale", "shapes", "chat", "auto", "background", "heap", "imports"]
+const SECTIONS = [
+  "idle",
+  "steady",
+  "cut",
+  "clear",
+  "exact",
+  "scale",
+  "shapes",
+  "chat",
+  "auto",
+  "background",
+  "heap",
+  "imports"
+]
 
 const { positionals, values } = parseArgs({
   allowPositionals: true,

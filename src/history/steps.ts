@@ -36,9 +36,12 @@ export const stepStart = (messages: Messages, at: number): number => {
   return start
 }
 
-/** The model has not seen the messages from this index on. */
-export const unseenFrom = (messages: Messages): number =>
-  messages.findLastIndex((message) => roleOf(message) === "assistant") + 1
+/** Of the first `end` messages, the model has not seen those from this index on. */
+export const unseenFrom = (messages: Messages, end = messages.length): number => {
+  let from = end
+  while (from > 0 && roleOf(messages[from - 1]!) !== "assistant") from--
+  return from
+}
 
 export interface Pair {
   readonly call: Placed<Prompt.ToolCallPart>

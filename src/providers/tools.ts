@@ -27,6 +27,9 @@ const definition = (describe: () => unknown): Definition => {
 const toolDefinition = memo((tool: Tool.Any) =>
   definition(() => ({ name: tool.name, description: tool.description, parameters: toolSchemaOf(tool) }))
 )
+const NO_TOOLS: HasTools["tools"] = {}
+/** One list for each toolkit, so that its hash is worked out once. */
+const allDefinitions = memo((tools: HasTools["tools"]) => Object.values(tools).map(toolDefinition))
 const objectDefinition = memo((schema: object) => definition(() => objectSchemaOf(schema)))
 
 /** The Anthropic client leaves the tools out when none may be called, so that is another set of tools. */
@@ -37,11 +40,14 @@ export const definitionsOf = (request: {
   readonly toolChoice?: unknown
   readonly schema?: object | undefined
 }): ReadonlyArray<Definition> => {
-  const allowed = (request.toolChoice as { readonly oneOf?: ReadonlyArray<string> } | undefined)?.oneOf
-  const tools = Object.values(request.toolkit?.tools ?? {}).filter((tool) => allowed?.includes(tool.name) ?? true)
-  const definitions = tools.map(toolDefinition)
-  if (request.toolChoice === "none") definitions.push(NO_CHOICE)
-  return request.schema === undefined ? definitions : [...definitions, objectDefinition(request.schema)]
+  const { schema, toolChoice, toolkit } = request
+  const tools = toolkit?.tools ?? NO_TOOLS
+  const allowed = (toolChoice as { readonly oneOf?: ReadonlyArray<string> } | undefined)?.oneOf
+  const offered = allowed
+    ? Object.values(tools).flatMap((tool) => (allowed.includes(tool.name) ? [toolDefinition(tool)] : []))
+    : allDefinitions(tools)
+  const definitions = toolChoice === "none" ? [...offered, NO_CHOICE] : offered
+  return schema === undefined ? definitions : [...definitions, objectDefinition(schema)]
 }
 
 /** The order of the tools does not matter to a provider. */

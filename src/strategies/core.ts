@@ -172,10 +172,10 @@ export const make = <E = never, R = never>(
     Effect.fnUntraced(function* (before: Messages) {
       // A copy, so that a strategy that edits its array in place harms nobody's history.
       const edited = yield* edit(Prompt.fromMessages(before.slice()))
-      if (!Prompt.isPrompt(edited) || !edited.content.every(hasContent))
-        return yield* broke("it did not return a Prompt")
+      if (!Prompt.isPrompt(edited)) return yield* broke("it did not return a Prompt")
       if (sharedPrefix(before, edited.content, () => false) === Math.max(before.length, edited.content.length))
         return before
+      if (!edited.content.every(hasContent)) return yield* broke("it did not return a Prompt")
       const restored = restoreIdentity(before, edited.content)
       reread(restored)
       const after = yield* enforce(name, before, restored)

@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect"
 import { memo } from "../base/memo.js"
 import * as Options from "../base/options.js"
 import { pacedEach } from "../base/pace.js"
-import { makeCheckpoint } from "../history/fold.js"
+import { type Fold, makeCheckpoint, prefixFold } from "../history/fold.js"
 import { partMarkOf } from "../history/marks.js"
-import { type Messages, type Placed, replaceParts } from "../history/parts.js"
-import { type Pair, pairUp, stepStart, unseenFrom } from "../history/steps.js"
+import { type Messages, partsOf, type Placed, replaceParts } from "../history/parts.js"
+import { isClientCall, pairUp, stepStart, unseenFrom } from "../history/steps.js"
 import { builtIn, type Strategy } from "./core.js"
 import { blank } from "./inPlace.js"
 import type { Run } from "./run.js"
@@ -20,6 +20,29 @@ export interface DeduplicateOptions {
   /** Default `[superseded file read]`. */
   readonly placeholder?: string | undefined
 }
+
+interface Reads {
+  /**
+   * The message that first read each key. All the prefixes of a conversation share it, so after an edit it may name
+   * a read that has gone, which only costs a look.
+   */
+  readonly firstAt: Map<string, number> | undefined
+  /** The newest message that reads something again, or -1. */
+  readonly repeatedAt: number
+}
+
+const readsBy = (keyOf: DeduplicateOptions["fileKey"]): Fold<Reads> =>
+  prefixFold<Reads>({ firstAt: undefined, repeatedAt: -1 }, (reads, message, at) => {
+    let { firstAt, repeatedAt } = reads
+    for (const part of partsOf(message)) {
+      const key = isClientCall(part) ? keyOf(part) : undefined
+      if (key === undefined) continue
+      firstAt ??= new Map()
+      if ((firstAt.get(key) ?? Infinity) <= at) repeatedAt = at
+      else firstAt.set(key, at)
+    }
+    return firstAt === reads.firstAt && repeatedAt === reads.repeatedAt ? reads : { firstAt, repeatedAt }
+  })
 
 /**
  * Blanks each read that a later successful read of the same thing supersedes. It runs on every request.
@@ -44,7 +67,8 @@ export const deduplicateFileReads = (options: DeduplicateOptions): Strategy => {
   const { fileKey, placeholder = "[superseded file read]" } = options
   // Arguments that were cleared or clamped no longer say what was read.
   const keyed = memo((call: Prompt.ToolCallPart) => ({ key: partMarkOf(call).edit ? undefined : fileKey(call) }))
-  const keyOf = ({ call }: Pair): string | undefined => keyed(call.part).key ?? undefined
+  const keyOf = (call: Prompt.ToolCallPart): string | undefined => keyed(call).key ?? undefined
+  const readsIn = readsBy(keyOf)
   const checkpoint = makeCheckpoint()
 
   return builtIn(
@@ -53,13 +77,13 @@ export const deduplicateFileReads = (options: DeduplicateOptions): Strategy => {
     Effect.fnUntraced(function* (messages: Messages, run: Run) {
       const edits: Array<Placed> = []
       // The step before the new messages is looked at again, since its results have been seen since.
-      const from = stepStart(messages, Math.max(0, unseenFrom(messages.slice(0, checkpoint.from(messages))) - 1))
-      if (pairUp(messages, from).pairs.some((pair) => keyOf(pair) !== undefined)) {
+      const from = stepStart(messages, Math.max(0, unseenFrom(messages, checkpoint.from(messages)) - 1))
+      yield* readsIn.ahead(messages)
+      if (readsIn(messages).repeatedAt >= from) {
         const unseen = unseenFrom(messages)
         const readLater = new Set<string>()
-        yield* pacedEach(pairUp(messages).pairs.reverse(), (pair) => {
-          const { result } = pair
-          const key = keyOf(pair)
+        yield* pacedEach(pairUp(messages).pairs.reverse(), ({ call, result }) => {
+          const key = keyOf(call.part)
           if (key === undefined) return
           const edit = readLater.has(key) && result.at < unseen ? blank(result, placeholder, run) : undefined
           if (edit !== undefined) edits.push(edit)
