@@ -115,5 +115,21 @@ describe("the default estimator", () => {
     )
   })
 
+  // Stored marks hold estimates, so a change to any of them is a change of format.
+  it("gives the same figures as ever, whatever the length and however much of the text is ASCII", () => {
+    const others = ["é", "я", "→", "的", "😀", "\ud83d", "\udc00", "\ufffd"]
+    const prose = Object.values(mainKinds).join("\r\n")
+    const estimates = Array.from({ length: 600 }, (_, index) => {
+      const length = index % 10 === 0 ? 4090 + index * 9 : index
+      const rarity = [0, 1, 8, 128][index % 4]!
+      const characters = Array.from(noise(`text ${index}`, length), (byte, at) => {
+        if (byte < rarity) return others[(byte + at) % others.length]
+        return index % 3 === 0 ? String.fromCharCode(byte >> 1) : prose[(index * 31 + at) % prose.length]
+      })
+      return estimate(characters.join(""))
+    })
+    expect(createHash("sha256").update(estimates.join()).digest("hex").slice(0, 16)).toBe("6cb234d4a71e19bb")
+  })
+
   it("does not overflow on millions of tokens", () => expect(estimate(" the".repeat(3e6))).toBe(3e6))
 })

@@ -1,229 +1,164 @@
+/** Sums the costs of a text's characters: one at a time, or four at a time where the text is ASCII. */
 import { codeAt } from "../base/text.js"
-import { FOLLOWERS, SCRIPTS } from "./vocabulary.js"
+import type { Transition } from "./tokens/automaton.js"
+import { columnOf, makeKinds, makePairs, makeTransitions, UNIT } from "./tokens/costs.js"
 
-/**
- * Estimates o200k_base's count without its vocabulary. That tokenizer splits text into words, groups of three digits,
- * runs of punctuation and runs of whitespace, and most such pieces are one token. So a character that opens a piece
- * costs about 1, and a character that continues one costs its chance of breaking the piece in two.
- *
- * The fractions are a least-squares fit to code, prose, logs and encoded data, set a few percent high because a low
- * estimate overflows the window while a high one only compacts early. `bench/estimator.ts` measures the error.
- */
-const COST = {
-  piece: 1,
-  free: 0,
+// An entry of any table here is a cost in its high bits and a part of an index in its low bits, so one addition of two
+// entries sums both. The index has room for 128 states and two ASCII columns.
+const COST_SHIFT = 17
+const INDEX_MASK = (1 << COST_SHIFT) - 1
 
-  /** A word takes in the space before it, and often one mark, as in `.length` or `_id`. */
-  wordAfterJoiner: 0.065,
-  wordAfterMark: 0.73,
-  wordAfterTab: 0.2,
-  /** A short word of common letter pairs is one token. Past a dozen letters or so, it is no word at all. */
-  letterOfLongWord: 0.13,
-  letterOfEndlessWord: 0.3,
-  /** The vocabulary knows far more words in capitals with a space in front than without. */
-  capitalOfBareWord: 0.14,
-  /** Added for two letters that English and code seldom or hardly ever join. This is what tells base64 from words. */
-  uncommonPair: 0.24,
-  rarePair: 0.71,
-  /** An accent also pays for the rest of its word, which splits more often than an English one. */
-  accent: 0.59,
-  letterAfterAccent: 0.091,
+/** The bits that any character's column takes, and those that an ASCII character's takes. */
+const COLUMN_BITS = 7
+const ASCII_BITS = 5
 
-  /** Runs such as `":"` and `);` are single tokens. */
-  secondMark: 0.13,
-  laterMark: 0.3,
-  laterSeparator: 0.054,
-  repeatedRule: 0.05,
-  repeatedMark: 0.35,
+type Transitions = ReadonlyArray<ReadonlyArray<Transition<number>>>
 
-  repeatedSpace: 0.01,
-  repeatedBreak: 0.065,
-  halfOfCrLf: 0.13,
-  mixedWhitespace: 0.3,
-  breakAfterMark: 0.047
+/** By a state and a column. The index is the next state's row. */
+const makeSteps = (transitions: Transitions): Int32Array => {
+  const steps = new Int32Array(transitions.length << COLUMN_BITS)
+  transitions.forEach((row, state) =>
+    steps.set(
+      row.map(({ output, next }) => (output << COST_SHIFT) | (next << COLUMN_BITS)),
+      state << COLUMN_BITS
+    )
+  )
+  return steps
 }
 
-// The kinds of character. The kind of `SCRIPTS[i]` is `SCRIPT + i`.
-const BREAK = 0
-const SPACE = 1
-const TAB = 2
-const DIGIT = 3
-const LOWER = 4
-const UPPER = 5
-const ACCENT = 6
-const JOINER = 7
-const OPENER = 8
-const SEPARATOR = 9
-const RULE = 10
-const MARK = 11
-const SCRIPT = 12
-
-/** All that the cost of a character depends on, apart from the character before it. */
-interface State {
-  readonly kind: number
-  /** The length of the piece so far, up to where it stops mattering. */
-  readonly length: number
-  /** Whether a run of marks or capitals took in the space before it. */
-  readonly spaced: boolean
-}
-
-const LONG_WORD = 7
-const ENDLESS_WORD = 14
-
-const isLetter = (kind: number): boolean => kind >= LOWER && kind <= ACCENT
-const isMark = (kind: number): boolean => kind >= JOINER && kind <= MARK
-const isWhitespace = (kind: number): boolean => kind <= TAB
-
-const wordCost = (state: State): number => {
-  if (state.kind === SPACE) return COST.free
-  if (state.kind === TAB) return COST.wordAfterTab
-  if (!isMark(state.kind) || state.length > 1 || state.spaced) return COST.piece
-  return state.kind === JOINER || state.kind === OPENER ? COST.wordAfterJoiner : COST.wordAfterMark
-}
-
-const letterCost = (state: State, kind: number): number => {
-  if (state.kind === ACCENT) return COST.letterAfterAccent
-  if (state.length >= ENDLESS_WORD) return COST.letterOfEndlessWord
-  if (kind === UPPER) return state.spaced ? COST.free : COST.capitalOfBareWord
-  return state.length >= LONG_WORD ? COST.letterOfLongWord : COST.free
-}
-
-const markCost = (state: State, kind: number, repeats: boolean): number => {
-  if (state.length === 1) return COST.secondMark
-  if (repeats) return kind === RULE || kind === JOINER ? COST.repeatedRule : COST.repeatedMark
-  return kind === SEPARATOR ? COST.laterSeparator : COST.laterMark
-}
-
-type Step = readonly [cost: number, next: State]
-
-const whitespaceStep = (state: State, kind: number, repeats: boolean): Step => {
-  const next = (length: number): State => ({ kind, length, spaced: false })
-  if (kind === BREAK && isMark(state.kind)) return [COST.breakAfterMark, next(1)]
-  if (!isWhitespace(state.kind)) return [COST.piece, next(1)]
-  if (kind === BREAK && state.kind === BREAK) return [repeats ? COST.repeatedBreak : COST.halfOfCrLf, next(1)]
-  if (kind === BREAK) return [COST.mixedWhitespace, next(1)]
-  // An indent is a piece, and its last character belongs to the next one.
-  if (state.kind === BREAK) return [COST.piece, next(1)]
-  if (state.length === 1) return [COST.piece, next(2)]
-  if (kind !== state.kind) return [COST.mixedWhitespace, next(2)]
-  return [kind === SPACE ? COST.repeatedSpace : COST.repeatedBreak, next(2)]
-}
-
-const step = (state: State, kind: number, repeats: boolean): Step => {
-  const afterSpace = state.kind === SPACE
-  const opened: State = { kind, length: 1, spaced: afterSpace && (kind === UPPER || isMark(kind)) }
-  const continued = (limit: number): State => ({ ...state, kind, length: Math.min(state.length + 1, limit) })
-
-  if (kind >= SCRIPT) {
-    const [, cost, costAfterSpace] = SCRIPTS[kind - SCRIPT]!
-    // Outside ASCII, few characters merge with themselves.
-    return [afterSpace ? costAfterSpace : repeats ? Math.max(cost, COST.piece) : cost, { ...opened, kind: SCRIPT }]
+/** The same for two ASCII characters at once, which halves the chain of look-ups that wait for each other. */
+const makeDoubleSteps = (steps: Int32Array): Int32Array => {
+  const states = steps.length >> COLUMN_BITS
+  const columnMask = (1 << ASCII_BITS) - 1
+  const doubles = new Int32Array(states << (2 * ASCII_BITS))
+  for (let index = 0; index < doubles.length; index++) {
+    const first = steps[((index >> (2 * ASCII_BITS)) << COLUMN_BITS) | ((index >> ASCII_BITS) & columnMask)]!
+    const second = steps[(first & INDEX_MASK) | (index & columnMask)]!
+    const cost = (first >> COST_SHIFT) + (second >> COST_SHIFT)
+    doubles[index] = (cost << COST_SHIFT) | (((second & INDEX_MASK) >> COLUMN_BITS) << (2 * ASCII_BITS))
   }
-  if (isWhitespace(kind)) return whitespaceStep(state, kind, repeats)
-  if (kind === DIGIT) return state.kind === DIGIT && state.length < 3 ? [COST.free, continued(3)] : [COST.piece, opened]
-  if (isMark(kind)) {
-    return isMark(state.kind)
-      ? [markCost(state, kind, repeats), continued(2)]
-      : [afterSpace ? COST.free : COST.piece, opened]
+  return doubles
+}
+
+/** By two ASCII bytes as a little-endian number: the cost of the pair, and the second one's column, shifted. */
+const makeColumns = (kinds: Uint8Array, pairs: Uint16Array, shift: number): Int32Array => {
+  const columns = new Int32Array(0x8000)
+  for (let pair = 0; pair < pairs.length; pair++) {
+    const previous = pair >> 7
+    const code = pair & 0x7f
+    columns[(code << 8) | previous] = (pairs[pair]! << COST_SHIFT) | (columnOf(kinds, previous, code) << shift)
   }
-  if (kind === ACCENT) return [COST.accent, opened]
-  if (!isLetter(state.kind) || (kind === UPPER && state.kind === LOWER)) return [wordCost(state), opened]
-  return [letterCost(state, kind), continued(ENDLESS_WORD)]
+  return columns
 }
 
-/** Costs are summed as integers, in this many parts of a token. */
-const UNIT = 1000
+/** A text is encoded this many characters at a time, so that the working space has a fixed size. */
+const CHUNK = 4096
 
-/** A column of the transition table is a kind of character, doubled, plus one if it repeats the character before. */
-const COLUMNS = (SCRIPT + SCRIPTS.length) * 2
+/** Below this length, calling the encoder costs more than it saves. */
+const SHORT = 40
 
-interface Tables {
-  /** By UTF-16 code unit. */
-  readonly kinds: Uint8Array
-  /** By a state's row plus a column. The high half is the cost, and the low half is the next state's row. */
-  readonly transitions: Int32Array
-  /** By two ASCII codes, seven bits each. */
-  readonly pairs: Uint16Array
+const NOT_ASCII = 0x80808080 | 0
+
+/** Judges from a few characters, since encoding other text is slow and gains nothing. */
+const seemsAscii = (text: string, length: number): boolean => {
+  const gap = length >> 2
+  let codes = 0
+  for (let i = gap >> 1; i < length; i += gap) codes |= codeAt(text, i)
+  return codes < 0x80
 }
 
-const makeKinds = (): Uint8Array => {
-  const kinds = new Uint8Array(0x10000).fill(MARK)
-  const assign = (characters: string, kind: number): void => {
-    for (const [, first, last = first] of characters.matchAll(/(.)(?:-(.))?/gs)) {
-      kinds.fill(kind, first!.charCodeAt(0), last!.charCodeAt(0) + 1)
+/** How many UTF-16 code units a byte of UTF-8 starts. */
+const unitsOf = (byte: number): number => (byte >= 0xf0 ? 2 : (byte & 0xc0) === 0x80 ? 0 : 1)
+
+/** The loops are closures that are made only once, because V8 then compiles the tables into them as constants. */
+const makeEstimator = (): ((text: string) => number) => {
+  const kinds = makeKinds()
+  const pairs = makePairs()
+  const steps = makeSteps(makeTransitions())
+  const doubleSteps = makeDoubleSteps(steps)
+  const firsts = makeColumns(kinds, pairs, ASCII_BITS)
+  const seconds = makeColumns(kinds, pairs, 0)
+  const encoder = new TextEncoder()
+  const bytes = new Uint8Array(CHUNK * 3)
+  const view = new DataView(bytes.buffer)
+
+  /** What one loop hands on to the next. */
+  const cursor = { cost: 0, state: 0, previous: 0 }
+
+  const readUnits = (text: string, start: number, end: number): void => {
+    let { cost, previous } = cursor
+    let row = cursor.state << COLUMN_BITS
+    for (let i = start; i < end; i++) {
+      const code = codeAt(text, i)
+      const step = steps[row + columnOf(kinds, previous, code)]!
+      cost += (step >> COST_SHIFT) + ((previous | code) < 0x80 ? pairs[(previous << 7) | code]! : 0)
+      row = step & INDEX_MASK
+      previous = code
+    }
+    cursor.cost = cost
+    cursor.state = row >> COLUMN_BITS
+    cursor.previous = previous
+  }
+
+  const startsAsciiWord = (at: number, size: number): boolean =>
+    at + 4 <= size && (view.getInt32(at, true) & NOT_ASCII) === 0
+
+  /** Reads words of four bytes for as long as they are ASCII, and returns where it stopped. */
+  const readWords = (start: number, size: number): number => {
+    let { cost, previous } = cursor
+    if (previous >= 0x80) return start
+    let step = cursor.state << (2 * ASCII_BITS)
+    let at = start
+    for (; at + 4 <= size; at += 4) {
+      const word = view.getInt32(at, true)
+      if ((word & NOT_ASCII) !== 0) break
+      // `| 0` spares a check for overflow.
+      const front = (firsts[(previous | (word << 8)) & 0x7fff]! + seconds[word & 0x7fff]! + step) | 0
+      const back = (firsts[(word >> 8) & 0x7fff]! + seconds[word >> 16]! + doubleSteps[front & INDEX_MASK]!) | 0
+      step = doubleSteps[back & INDEX_MASK]!
+      cost = (cost + (front >> COST_SHIFT) + (back >> COST_SHIFT)) | 0
+      previous = word >> 24
+    }
+    cursor.cost = cost + (step >> COST_SHIFT)
+    cursor.state = (step & INDEX_MASK) >> (2 * ASCII_BITS)
+    cursor.previous = previous
+    return at
+  }
+
+  /** What is not ASCII is read from the text, since the encoder replaces a lone surrogate. */
+  const readMostlyAscii = (text: string): void => {
+    const size = encoder.encodeInto(text, bytes).written
+    for (let at = 0, index = 0; at < size;) {
+      const stop = readWords(at, size)
+      const start = (index += stop - at)
+      for (at = stop; at < size;) {
+        const byte = bytes[at++]!
+        index += unitsOf(byte)
+        if (byte < 0x80 && startsAsciiWord(at, size)) break
+      }
+      readUnits(text, start, index)
     }
   }
-  SCRIPTS.forEach(([characters], index) => assign(characters, SCRIPT + index))
-  assign("\r\n", BREAK)
-  assign(" ", SPACE)
-  assign("\t", TAB)
-  assign("0-9", DIGIT)
-  assign("a-z", LOWER)
-  assign("A-Z", UPPER)
-  assign("À-ÖØ-öø-žơưșțẠ-ỹ", ACCENT)
-  assign("-._/", JOINER)
-  assign("('’", OPENER)
-  assign('",:;\\', SEPARATOR)
-  assign("=*#~─━═", RULE)
-  assign("█", MARK)
-  return kinds
-}
 
-/** Runs `step` ahead of time for every state that it can reach. */
-const makeTransitions = (): Int32Array => {
-  const states: State[] = [{ kind: SCRIPT, length: 1, spaced: false }]
-  const transitions: number[] = []
-  for (const state of states) {
-    for (let column = 0; column < COLUMNS; column++) {
-      const [cost, next] = step(state, column >> 1, column % 2 === 1)
-      const known = states.findIndex(
-        (s) => s.kind === next.kind && s.length === next.length && s.spaced === next.spaced
-      )
-      const row = (known >= 0 ? known : states.push(next) - 1) * COLUMNS
-      transitions.push((Math.round(cost * UNIT) << 16) | row)
+  const costOf = (chunk: string, length: number): number => {
+    cursor.cost = 0
+    if (length >= SHORT && seemsAscii(chunk, length)) readMostlyAscii(chunk)
+    else readUnits(chunk, 0, length)
+    return cursor.cost
+  }
+
+  return (text) => {
+    const { length } = text
+    let total = 0
+    cursor.state = cursor.previous = 0
+    for (let start = 0; start < length; start += CHUNK) {
+      total += costOf(length > CHUNK ? text.slice(start, start + CHUNK) : text, Math.min(CHUNK, length - start))
     }
+    return length === 0 ? 0 : Math.max(1, Math.round(total / UNIT))
   }
-  return Int32Array.from(transitions)
 }
 
-const makePairs = (): Uint16Array => {
-  const pairs = new Uint16Array(128 * 128)
-  const upper = (code: number): number => code - 0x20
-  for (const [, letter = "", often = "", sometimes = ""] of FOLLOWERS.matchAll(/(\w):(\w*)\/(\w*)/g)) {
-    const first = letter.charCodeAt(0)
-    for (const follower of "abcdefghijklmnopqrstuvwxyz") {
-      if (often.includes(follower)) continue
-      const second = follower.charCodeAt(0)
-      const cost = Math.round((sometimes.includes(follower) ? COST.uncommonPair : COST.rarePair) * UNIT)
-      // A capital after a small letter opens a new word, so those two make no pair.
-      pairs[(first << 7) | second] = cost
-      pairs[(upper(first) << 7) | second] = cost
-      pairs[(upper(first) << 7) | upper(second)] = cost
-    }
-  }
-  // Unlike line feeds, carriage returns hardly merge.
-  pairs[(0x0d << 7) | 0x0d] = UNIT / 2
-  return pairs
-}
+let estimate: ((text: string) => number) | undefined
 
-let tables: Tables | undefined
-
-/** An estimate of a text's tokens in o200k_base, from one pass that allocates nothing. */
-export const estimateTokens = (text: string): number => {
-  const { kinds, transitions, pairs } = (tables ??= {
-    kinds: makeKinds(),
-    transitions: makeTransitions(),
-    pairs: makePairs()
-  })
-  let total = 0
-  let row = 0
-  let previous = 0
-  for (let i = 0, { length } = text; i < length; i++) {
-    const code = codeAt(text, i)
-    const transition = transitions[row + kinds[code]! * 2 + Number(code === previous)]!
-    total += (transition >> 16) + ((previous | code) < 128 ? pairs[(previous << 7) | code]! : 0)
-    row = transition & 0xffff
-    previous = code
-  }
-  return text.length === 0 ? 0 : Math.max(1, Math.round(total / UNIT))
-}
+/** An estimate of a text's tokens in o200k_base, from one pass in a working space of fixed size. */
+export const estimateTokens = (text: string): number => (estimate ??= makeEstimator())(text)
