@@ -1,9 +1,10 @@
 /** Exact token counts for OpenAI's models. Needs the optional peer `js-tiktoken`. */
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { TiktokenBPE } from "js-tiktoken/lite"
 import o200k from "js-tiktoken/ranks/o200k_base"
 import { memo } from "./base/memo.js"
-import { makeExactCounter } from "./measure/exact.js"
+import { loadEncoding, makeExactCounter } from "./measure/exact.js"
 import { Tokenizer } from "./measure/Tokenizer.js"
 
 const counterFor = memo(makeExactCounter)
@@ -32,10 +33,13 @@ export const count = (text: string): number => counterFor(o200k)(text)
  * ```
  */
 export const layerRanks = (ranks: TiktokenBPE): Layer.Layer<never> =>
-  Layer.sync(Tokenizer, () => ({ count: counterFor(ranks) }))
+  Layer.effect(
+    Tokenizer,
+    Effect.map(loadEncoding(ranks), () => ({ count: counterFor(ranks) }))
+  )
 
 /**
- * The `o200k_base` `Tokenizer`.
+ * The `o200k_base` `Tokenizer`. It reads the vocabulary when first built, and lets other fibers run meanwhile.
  *
  * @example
  * ```ts
