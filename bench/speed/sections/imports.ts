@@ -8,9 +8,9 @@ const timeImports = (first: ReadonlyArray<string>): ReadonlyArray<number> => {
     const start = performance.now()
     await Promise.all(${JSON.stringify(first)}.map((name) => import(name)))
     const middle = performance.now()
-    await import("../../../src/index.js")
+    await import("effect-compaction")
     console.log(JSON.stringify([middle - start, performance.now() - middle]))`
-  const cwd = fileURLToPath(new URL(".", import.meta.url))
+  const cwd = fileURLToPath(new URL("../../../../..", import.meta.url))
   return JSON.parse(execFileSync(process.execPath, ["--input-type=module", "-e", code], { cwd, encoding: "utf8" }))
 }
 

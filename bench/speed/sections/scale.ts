@@ -164,7 +164,7 @@ const wires = (text: Text, folder: string): Jobs => {
     "the command, on a fifth of the messages": (size) => {
       const file = join(folder, `${size}.json`)
       writeFileSync(file, JSON.stringify(chatBody(scriptOf(text, size / 5))))
-      const command = fileURLToPath(new URL("../../../src/cli/main.js", import.meta.url))
+      const command = fileURLToPath(new URL("../../../../../dist/bin.js", import.meta.url))
       return () => () => execFileSync(process.execPath, [command, "replay", file, "--budget", "16k"])
     }
   }
