@@ -13,11 +13,11 @@ import { visible } from "../providers/boundary.js"
 import { exchange, lacksTransform } from "../providers/exchange.js"
 import { nativeBlockOf, optionsFor } from "../providers/native.js"
 import { unlinkItems } from "../providers/reasoning.js"
-import { messagesOf, modelOf, usageOf } from "../providers/response.js"
+import { messagesOf } from "../providers/response.js"
 import { compose, nearlyFull, type Strategy } from "../strategies/core.js"
 import { accountOf, type Run } from "../strategies/run.js"
 import { callSummarizer } from "../summary/call.js"
-import { fromAiError } from "../summary/failure.js"
+import { guarded, reportOf } from "../summary/model.js"
 import { Focus, type Request, type Service } from "../summary/service.js"
 
 /** Set around a model call that the transform is to send to `/responses/compact`. */
@@ -50,19 +50,10 @@ const compactor = (model: ModelService): Service => ({
     const call = { prompt: Prompt.fromMessages(messages) }
     const { content } = yield* exchange(caller, call, ({ prompt }) => model.generateText({ prompt })).pipe(
       Effect.provideService(CompactCall, { instructions: instructions || undefined }),
-      // The client's own spans would record its raw error, which can hold the key and the history.
-      Effect.withTracerEnabled(false),
-      Effect.mapError(fromAiError)
+      guarded
     )
     const block = messagesOf(content).flatMap(partsOf).find(isBlock)
-    const usage = usageOf(content)
-    return {
-      text: block === undefined ? "" : String(optionsFor(block, "openai")!.itemId),
-      modelId: modelOf(content),
-      inputTokens: usage?.input,
-      outputTokens: usage?.output,
-      cachedTokens: usage?.cached
-    }
+    return { text: block === undefined ? "" : String(optionsFor(block, "openai")!.itemId), ...reportOf(content) }
   })
 })
 

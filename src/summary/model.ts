@@ -1,3 +1,4 @@
+import type * as AiError from "@effect/ai/AiError"
 import * as LanguageModel from "@effect/ai/LanguageModel"
 import * as Prompt from "@effect/ai/Prompt"
 import type * as Response from "@effect/ai/Response"
@@ -6,6 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Stream from "effect/Stream"
 import { type ModelService, withContext } from "#compat"
+import type { ModelApiError } from "../base/errors.js"
 import { userText } from "../history/parts.js"
 import { withSettings } from "../providers/config.js"
 import { finishOf, incompleteness, modelOf, type ResponseParts, usageOf } from "../providers/response.js"
@@ -24,19 +26,30 @@ export interface CallOptions {
 const textIn = (part: Response.AnyPart): string =>
   part.type === "text" ? part.text : part.type === "text-delta" ? part.delta : ""
 
+/** What a response says of its model and its usage. */
+export const reportOf = (parts: ResponseParts, modelId?: string): Omit<Summary, "text" | "incomplete"> => {
+  const usage = usageOf(parts)
+  return {
+    modelId: modelOf(parts) ?? modelId,
+    inputTokens: usage?.input,
+    outputTokens: usage?.output,
+    cachedTokens: usage?.cached
+  }
+}
+
+/** The client's own errors and spans can hold the key and the conversation, so neither is passed on. */
+export const guarded = <A, R>(call: Effect.Effect<A, AiError.AiError, R>): Effect.Effect<A, ModelApiError, R> =>
+  call.pipe(Effect.withTracerEnabled(false), Effect.mapError(fromAiError))
+
 const summaryOf = (parts: ResponseParts, { modelId, stream }: CallOptions): Summary => {
   const reason = finishOf(parts)?.reason ?? "stop"
   const calledTool = reason === "tool-calls" || parts.some((part) => part.type === "tool-call")
   // Anthropic's client reports a full context window as `unknown`, so only a plain stop is a whole summary.
   const cutOff = reason !== "stop" || incompleteness(parts, Boolean(stream)) !== undefined
-  const usage = usageOf(parts)
   return {
     text: parts.map(textIn).join(""),
     incomplete: calledTool ? "tool-call" : cutOff ? "cut-off" : undefined,
-    modelId: modelOf(parts) ?? modelId,
-    inputTokens: usage?.input,
-    outputTokens: usage?.output,
-    cachedTokens: usage?.cached
+    ...reportOf(parts, modelId)
   }
 }
 
@@ -61,11 +74,7 @@ export const onModel = (own: ModelService | undefined, options: CallOptions, win
       const message = "Summarizer.layerLanguageModel has no model: pass one, or provide a LanguageModel"
       return yield* Effect.die(new Error(message))
     }
-    const parts = yield* withContext(respond(model, request, options), withSettings(context, options.settings)).pipe(
-      // The client's own spans would record its raw error, which can hold the key and the transcript.
-      Effect.withTracerEnabled(false),
-      Effect.mapError(fromAiError)
-    )
+    const parts = yield* guarded(withContext(respond(model, request, options), withSettings(context, options.settings)))
     return summaryOf(parts, options)
   })
 })
