@@ -6,6 +6,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { Exchange } from "../providers/exchange.js"
 import type { NativeProvider } from "../providers/native.js"
+import { type Layout, readBody, writeBody } from "./body.js"
 import { type Json, parse } from "./json.js"
 import { editEvents, type EventEditor } from "./sse.js"
 
@@ -31,15 +32,20 @@ export interface Dialect {
   readonly provider: NativeProvider
   /** How the path of the one endpoint to rewrite ends. */
   readonly endpoint: string
+  readonly layout: Layout
   /** `undefined` leaves the request and its response alone. */
-  readonly rewrite: (request: Request, body: Json, context: Context.Context<never>) => Rewrite | undefined
+  readonly rewrite: (
+    request: Request,
+    body: Json,
+    context: Context.Context<never>
+  ) => Effect.Effect<Rewrite | undefined>
 }
 
 const JSON_TYPE = "application/json"
 
-const bodyOf = ({ body }: Request): Json | undefined => {
-  if (body._tag === "Uint8Array") return parse(new TextDecoder().decode(body.body))
-  return body._tag === "Raw" && typeof body.body === "string" ? parse(body.body) : undefined
+const contentOf = ({ body }: Request): Uint8Array | string | undefined => {
+  if (body._tag === "Uint8Array") return body.body
+  return body._tag === "Raw" && typeof body.body === "string" ? body.body : undefined
 }
 
 const respond = (request: Request, status: number, body: Json, original: Record<string, string> = {}): Response => {
@@ -74,16 +80,18 @@ const send = (client: HttpClient.HttpClient, request: Request): ReturnType<typeo
   (client as unknown as Sender).postprocess(Effect.succeed(request))
 
 export const makeTransform =
-  ({ endpoint, provider, rewrite }: Dialect): TransformClient =>
+  ({ endpoint, layout, provider, rewrite }: Dialect): TransformClient =>
   (client) =>
     HttpClient.transform(client, (unchanged, request) => {
-      const body = request.method === "POST" && request.url.split("?")[0]!.endsWith(endpoint) && bodyOf(request)
-      if (!body) return unchanged
-      return Effect.flatMap(Effect.context<never>(), (context) => {
-        const edit = rewrite(request, body, context)
-        if (edit === undefined) return unchanged
-        if (!Context.get(context, Exchange).announce(provider)) return Effect.succeed(respond(request, 400, NOT_SENT))
-        const edited = HttpClientRequest.setBody(edit.request, HttpBody.text(JSON.stringify(edit.body), JSON_TYPE))
-        return Effect.flatMap(send(client, edited), (response) => editResponse(response, edit))
+      const content = request.method === "POST" && request.url.split("?")[0]!.endsWith(endpoint) && contentOf(request)
+      if (!content) return unchanged
+      return Effect.gen(function* () {
+        const context = yield* Effect.context<never>()
+        const body = yield* readBody(content, layout)
+        const edit = body && (yield* rewrite(request, body, context))
+        if (edit === undefined) return yield* unchanged
+        if (!Context.get(context, Exchange).announce(provider)) return respond(request, 400, NOT_SENT)
+        const written = HttpBody.uint8Array(yield* writeBody(edit.body, layout), JSON_TYPE)
+        return yield* editResponse(yield* send(client, HttpClientRequest.setBody(edit.request, written)), edit)
       })
     })
