@@ -3,6 +3,7 @@ import { readdir, stat } from "node:fs/promises"
 import { join } from "node:path"
 import { buffer } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
+import { checkSize } from "../evals/readers/limit.js"
 import * as Transcript from "../evals/Transcript.js"
 
 const isFolder = (path: string): Promise<boolean> =>
@@ -21,10 +22,6 @@ export const filesAt = async (path: string): Promise<ReadonlyArray<string>> => {
   }
   if (files.length === 0) throw new Error("the folder holds no .json or .jsonl file")
   return files
-}
-
-const checkSize = (bytes: number): void => {
-  if (bytes > Transcript.maxBytes) throw new Error(`too large: the limit is ${Transcript.maxBytes / 2 ** 20} MiB`)
 }
 
 const readText = async (file: string): Promise<string> => {

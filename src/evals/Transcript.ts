@@ -6,10 +6,12 @@
  * A log is read in the order of its lines, without its bookkeeping and its sub-agents' side chains.
  */
 import type * as Prompt from "@effect/ai/Prompt"
-import * as Effect from "effect/Effect"
+import type * as Effect from "effect/Effect"
 import { parseJson } from "./readers/json.js"
+import { checkText, MAX_BYTES } from "./readers/limit.js"
 import { read } from "./readers/read.js"
-import { TranscriptError } from "./TranscriptError.js"
+import { runSteps } from "./readers/Steps.js"
+import type { TranscriptError } from "./TranscriptError.js"
 
 /**
  * A recorded conversation.
@@ -45,21 +47,7 @@ export interface Transcript {
  * const fits = (file: Blob) => file.size <= Transcript.maxBytes
  * ```
  */
-export const maxBytes: number = 256 * 2 ** 20
-
-// A UTF-16 unit takes one to three bytes, so the length alone settles nearly every case.
-const isTooLarge = (text: string): boolean =>
-  text.length > maxBytes || (text.length * 3 > maxBytes && new TextEncoder().encode(text).length > maxBytes)
-
-/** The readers throw, which keeps their inner loops plain. Anything but a `TranscriptError` is a defect. */
-const attempt = (run: () => Transcript): Effect.Effect<Transcript, TranscriptError> =>
-  Effect.suspend(() => {
-    try {
-      return Effect.succeed(run())
-    } catch (error) {
-      return error instanceof TranscriptError ? Effect.fail(error) : Effect.die(error)
-    }
-  })
+export const maxBytes: number = MAX_BYTES
 
 /**
  * Reads JSON or JSON Lines, and detects the format.
@@ -74,12 +62,10 @@ const attempt = (run: () => Transcript): Effect.Effect<Transcript, TranscriptErr
  * ```
  */
 export const parse = (text: string): Effect.Effect<Transcript, TranscriptError> =>
-  attempt(() => {
-    if (isTooLarge(text)) {
-      throw new TranscriptError({ reason: "TooLarge", message: `too large: the limit is ${maxBytes / 2 ** 20} MiB` })
-    }
-    const { value, lines } = parseJson(text)
-    return read(value, lines)
+  runSteps(function* () {
+    checkText(text)
+    const { value, lines } = yield* parseJson(text)
+    return yield* read(value, lines)
   })
 
 /**
@@ -94,4 +80,4 @@ export const parse = (text: string): Effect.Effect<Transcript, TranscriptError> 
  * const { format } = Effect.runSync(Transcript.fromJson(body)) // "openai-responses"
  * ```
  */
-export const fromJson = (value: unknown): Effect.Effect<Transcript, TranscriptError> => attempt(() => read(value))
+export const fromJson = (value: unknown): Effect.Effect<Transcript, TranscriptError> => runSteps(() => read(value))

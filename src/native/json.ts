@@ -8,11 +8,16 @@ export const objectOf = (value: unknown): Json => (isJson(value) ? value : {})
 
 export const objectsOf = (value: unknown): ReadonlyArray<Json> => (Array.isArray(value) ? value.filter(isJson) : [])
 
-export const parse = (text: string): Json | undefined => {
+/** No JSON text parses to `undefined`, so that stands for failure. */
+export const tryParse = (text: string): unknown => {
   try {
-    const value: unknown = JSON.parse(text)
-    return isJson(value) ? value : undefined
+    return JSON.parse(text)
   } catch {
     return undefined
   }
+}
+
+export const parse = (text: string): Json | undefined => {
+  const value = tryParse(text)
+  return isJson(value) ? value : undefined
 }

@@ -1,6 +1,8 @@
 import * as Prompt from "@effect/ai/Prompt"
 import type { Transcript } from "../Transcript.js"
+import { makeMessage, makePart } from "./make.js"
 import { type Options, type Parts, type ToolOutput, toOptions } from "./parts.js"
+import type { Steps } from "./Steps.js"
 import { type Json, Malformed } from "./wire.js"
 
 export interface Format {
@@ -22,6 +24,10 @@ interface Draft {
   readonly content: Array<Prompt.Part>
   readonly unread: Record<string, unknown>
 }
+
+// Unknown blocks are outside the part types of every role.
+const finished = ({ content, role, unread }: Draft): Prompt.Message =>
+  makeMessage(role, { content: content as Array<never>, options: toOptions({ unread }) })
 
 /** The calls of one assistant message that share an id, and how many of them have a result. */
 interface Calls {
@@ -53,7 +59,7 @@ export class Conversation {
     for (const part of parts) {
       if (part.type !== "text") throw new Malformed("a system prompt holds something other than text")
       const options = { ...toOptions({ unread }), ...part.options }
-      this.message(Prompt.makeMessage("system", { content: part.text, options }))
+      this.message(makeMessage("system", { content: part.text, options }))
     }
   }
 
@@ -100,15 +106,13 @@ export class Conversation {
     this.replyIndex = undefined
   }
 
-  toPrompt(): Prompt.Prompt {
-    return Prompt.fromMessages(
-      this.entries.map((entry) => {
-        if (!("unread" in entry)) return entry
-        const options = toOptions({ unread: entry.unread })
-        // Unknown blocks are outside the part types of every role.
-        return Prompt.makeMessage(entry.role, { content: entry.content as Array<never>, options })
-      })
-    )
+  *toPrompt(): Steps<Prompt.Prompt> {
+    const messages: Array<Prompt.Message> = []
+    for (const entry of this.entries) {
+      messages.push("unread" in entry ? finished(entry) : entry)
+      yield
+    }
+    return Prompt.fromMessages(messages)
   }
 
   /** Adds to the assistant message in progress, or starts one. */
@@ -134,7 +138,7 @@ export class Conversation {
   private resultPart(result: ToolResult, options: Options, providerExecuted: boolean): Prompt.Part {
     const calls = this.calls.get(result.id)
     const name = calls?.names[calls.answered++] ?? result.name ?? calls?.names.at(-1) ?? "unknown"
-    return Prompt.makePart("tool-result", {
+    return makePart("tool-result", {
       id: result.id,
       name,
       result: result.result,

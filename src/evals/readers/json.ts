@@ -1,4 +1,6 @@
+import { tryParse } from "../../native/json.js"
 import { TranscriptError } from "../TranscriptError.js"
+import type { Steps } from "./Steps.js"
 
 export interface Parsed {
   readonly value: unknown
@@ -8,19 +10,11 @@ export interface Parsed {
 
 const lineBreak = /\r\n?|\n/
 
-/** No JSON text parses to `undefined`, so that stands for failure. */
-export const tryParse = (text: string): unknown => {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
-}
-
-export const parseJson = (text: string): Parsed => {
+export function* parseJson(text: string): Steps<Parsed> {
   const trimmed = text.trim()
   if (trimmed === "") throw new TranscriptError({ reason: "Empty", message: "empty: there is no text" })
   const whole = tryParse(trimmed)
+  yield
   if (whole !== undefined) return { value: whole }
 
   const rows = text.trimEnd().split(lineBreak)
@@ -39,6 +33,7 @@ export const parseJson = (text: string): Parsed => {
     }
     values.push(value)
     lines.push(index + 1)
+    yield
   }
   return { value: values, lines }
 }

@@ -100,9 +100,15 @@ export const openAiChat: Format = {
   name: "openai-chat",
   recognises: (item) =>
     item.role === "function" ||
-    [item.tool_calls, item.tool_call_id, item.function_call, item.reasoning_content, item.reasoning, item.refusal].some(
-      (field) => "role" in item && !isAbsent(field)
-    ) ||
+    ("role" in item &&
+      !isAbsent(
+        item.tool_calls ??
+          item.tool_call_id ??
+          item.function_call ??
+          item.reasoning_content ??
+          item.reasoning ??
+          item.refusal
+      )) ||
     hasBlock(item, (block) => block.type === "image_url" || block.type === "input_audio" || isObject(block.file)),
   read: (item, conversation) => {
     switch (item.role) {

@@ -1,34 +1,37 @@
 /** The parts that more than one format makes. */
 import * as Prompt from "@effect/ai/Prompt"
 import * as Schema from "effect/Schema"
-import { tryParse } from "./json.js"
-import { Anything, type Block, isAbsent, isBlock, isList, type Json, Malformed, shape } from "./wire.js"
+import { tryParse } from "../../native/json.js"
+import { makePart } from "./make.js"
+import { Anything, type Block, fieldsWhere, isAbsent, isBlock, isList, type Json, Malformed, shape } from "./wire.js"
 
 export type Parts = ReadonlyArray<Prompt.Part>
 
 /** What goes into `options`, by key, before empty values are removed. */
 export type Options = Readonly<Record<string, Json | undefined>>
 
+const isPresent = (value: unknown): boolean => !isAbsent(value)
+
 /** Effect 4 takes only JSON as options, so absent values have to go. */
 export const toOptions = (options: Options): Prompt.ProviderOptions => {
   const kept: Record<string, Json> = {}
-  for (const [key, fields] of Object.entries(options)) {
-    const present = Object.entries(fields ?? {}).filter(([, value]) => !isAbsent(value))
-    if (present.length > 0) kept[key] = Object.fromEntries(present)
+  for (const key in options) {
+    const present = fieldsWhere(options[key], isPresent)
+    if (present !== undefined) kept[key] = present
   }
   return kept as Prompt.ProviderOptions
 }
 
 export const textParts = (text: string | null | undefined, options: Options = {}): Parts =>
-  text ? [Prompt.makePart("text", { text, options: toOptions(options) })] : []
+  text ? [makePart("text", { text, options: toOptions(options) })] : []
 
 export const reasoningPart = (text: string, options: Options = {}): Prompt.Part =>
-  Prompt.makePart("reasoning", { text, options: toOptions(options) })
+  makePart("reasoning", { text, options: toOptions(options) })
 
 export const callPart = (
   call: { readonly id: string; readonly name: string; readonly params: unknown; readonly providerExecuted?: boolean },
   options: Options
-): Prompt.Part => Prompt.makePart("tool-call", { providerExecuted: false, ...call, options: toOptions(options) })
+): Prompt.Part => makePart("tool-call", { providerExecuted: false, ...call, options: toOptions(options) })
 
 /** Models do write broken arguments, and those cost tokens too. */
 export const parseArguments = (value: unknown): unknown => {
@@ -44,7 +47,7 @@ export interface FileSource {
 }
 
 export const filePart = ({ data, fileName, mediaType }: FileSource, options: Options = {}): Prompt.Part =>
-  Prompt.makePart("file", { mediaType, data, ...(fileName ? { fileName } : {}), options: toOptions(options) })
+  makePart("file", { mediaType, data, ...(fileName ? { fileName } : {}), options: toOptions(options) })
 
 /** Reads a link or a data URL. Anything else is base64 or a provider's file id, which `Prompt` holds as a string. */
 export const locate = (location: string | null | undefined, mediaType: string): FileSource => {

@@ -8,6 +8,7 @@ import { recordResponse } from "./message.js"
 import { openAiChat } from "./openAiChat.js"
 import { openAiResponses } from "./openAiResponses.js"
 import { commonBlock } from "./parts.js"
+import { firstOf, type Steps } from "./Steps.js"
 import { blocksOf, isAbsent, isList, isObject, type Json, Malformed } from "./wire.js"
 
 const formats: ReadonlyArray<Format> = [openAiChat, effectChat, openAiResponses, anthropicMessages]
@@ -63,15 +64,25 @@ const wrapped = (line: Json): Json | undefined => {
 }
 
 /** In a log that wraps its messages, the other lines are bookkeeping, and side chains are other agents' histories. */
-const entriesOf = (items: ReadonlyArray<unknown>): ReadonlyArray<Entry> => {
-  const logged = items.filter(isObject).filter((line) => isMessage(wrapped(line)))
-  if (logged.length === 0) return items.map((item, index) => ({ index, item }))
-  const hasMainChain = logged.some((line) => line.isSidechain !== true)
-  return items.flatMap((line, index): ReadonlyArray<Entry> => {
-    if (!isObject(line) || isMessage(line)) return [{ index, item: line }]
-    const item = wrapped(line)
-    return item === undefined || (hasMainChain && line.isSidechain === true) ? [] : [{ index, item, wrapper: line }]
-  })
+function* entriesOf(items: ReadonlyArray<unknown>): Steps<ReadonlyArray<Entry>> {
+  let [isLog, hasMainChain] = [false, false]
+  for (const line of items) {
+    if (isObject(line) && isMessage(wrapped(line))) {
+      isLog = true
+      hasMainChain = line.isSidechain !== true
+    }
+    if (hasMainChain) break
+    yield
+  }
+  const entries: Array<Entry> = []
+  for (const [index, line] of items.entries()) {
+    if (!isLog || !isObject(line) || isMessage(line)) entries.push({ index, item: line })
+    else if (wrapped(line) !== undefined && !(hasMainChain && line.isSidechain === true)) {
+      entries.push({ index, item: wrapped(line), wrapper: line })
+    }
+    yield
+  }
+  return entries
 }
 
 /** An item that shows its own format is read in that format, so a run that changed provider loses nothing. */
@@ -94,21 +105,17 @@ const readEntry = ({ item, wrapper }: Entry, format: Format, conversation: Conve
   if (wrapper !== undefined) recordResponse(conversation, wrapper)
 }
 
-const detect = (entries: ReadonlyArray<Entry>): Format | undefined => {
-  for (const { item } of entries) {
-    const items = (isObject(item) ? responseItems(item) : undefined) ?? [item]
-    const format = items.map(formatOf).find((format) => format !== undefined)
-    if (format !== undefined) return format
-  }
-  return undefined
-}
+const formatIn = ({ item }: Entry): Format | undefined =>
+  ((isObject(item) ? responseItems(item) : undefined) ?? [item]).map(formatOf).find((format) => format !== undefined)
 
-const at = (place: string, run: () => void): void => {
+const isConversation = (item: unknown): boolean => (isList(item) ? item : bodyOf(item)?.items)?.some(isMessage) ?? false
+
+const at = (place: () => string, run: () => void): void => {
   try {
     run()
   } catch (error) {
     if (!(error instanceof Malformed)) throw error
-    throw new TranscriptError({ reason: "MalformedMessage", message: `malformed ${place}: ${error.message}` })
+    throw new TranscriptError({ reason: "MalformedMessage", message: `malformed ${place()}: ${error.message}` })
   }
 }
 
@@ -116,32 +123,37 @@ const notTranscript = (cause: string): TranscriptError =>
   new TranscriptError({ reason: "NotTranscript", message: `not a transcript: ${cause}` })
 
 /** `lines` has the line number of each element, when `value` came from JSON Lines. */
-export const read = (value: unknown, lines?: ReadonlyArray<number>): Transcript => {
+export function* read(value: unknown, lines?: ReadonlyArray<number>): Steps<Transcript> {
   const body = bodyOf(value)
   const request: Json = body !== undefined && isObject(value) ? value : {}
-  const entries = entriesOf(body?.items ?? (isList(value) ? value : [value]))
+  const entries = yield* entriesOf(body?.items ?? (isList(value) ? value : [value]))
 
-  const nested = entries.find(({ item }) => (isList(item) ? item : bodyOf(item)?.items)?.some(isMessage))
+  const nested = yield* firstOf(entries, (entry) => (isConversation(entry.item) ? entry : undefined))
   if (nested !== undefined) {
     const place = lines === undefined ? `element ${nested.index + 1}` : `line ${lines[nested.index]}`
     throw notTranscript(`${place} is a whole conversation; save each one as a file of its own`)
   }
-  if (entries.length > 0 && !entries.some(({ item }) => isMessage(item))) {
+  if (entries.length > 0 && !(yield* firstOf(entries, ({ item }) => isMessage(item) || undefined))) {
     throw notTranscript(`expected messages with a "role", alone or in a list under "messages", "input" or "content"`)
   }
 
-  const format =
-    ("messages" in request ? (detect(entries) ?? body?.format) : (body?.format ?? detect(entries))) ?? openAiChat
+  const stated = "messages" in request ? undefined : body?.format
+  const format = stated ?? (yield* firstOf(entries, formatIn)) ?? body?.format ?? openAiChat
   const conversation = new Conversation()
   for (const key of ["system", "instructions"]) {
-    at(`"${key}"`, () => conversation.system(blocksOf(request[key]).flatMap((block) => commonBlock(block))))
+    at(
+      () => `"${key}"`,
+      () => conversation.system(blocksOf(request[key]).flatMap((block) => commonBlock(block)))
+    )
   }
   for (const entry of entries) {
-    const place = lines === undefined ? `message ${entry.index + 1}` : `message on line ${lines[entry.index]}`
+    const place = (): string =>
+      lines === undefined ? `message ${entry.index + 1}` : `message on line ${lines[entry.index]}`
     at(place, () => readEntry(entry, format, conversation))
+    yield
   }
 
-  const prompt = conversation.toPrompt()
+  const prompt = yield* conversation.toPrompt()
   if (entries.length === 0 || prompt.content.length === 0) {
     throw new TranscriptError({ reason: "Empty", message: "empty: there are no messages" })
   }

@@ -1,15 +1,13 @@
 /** Checks on recorded JSON, shared by every format. */
 import * as Schema from "effect/Schema"
+import { isJson as isObject, type Json } from "../../native/json.js"
 
-export type Json = Readonly<Record<string, unknown>>
+export { isObject, type Json }
 
 export type Block = Json & { readonly type: string }
 
 /** A fault inside one message. The loop over the messages adds the place. */
 export class Malformed extends Error {}
-
-export const isObject = (value: unknown): value is Json =>
-  typeof value === "object" && value !== null && !Array.isArray(value)
 
 export const isList = (value: unknown): value is ReadonlyArray<unknown> => Array.isArray(value)
 
@@ -23,13 +21,15 @@ export const MaybeNumber = Schema.optional(Schema.NullOr(Schema.Number))
 export const MaybeBoolean = Schema.optional(Schema.NullOr(Schema.Boolean))
 export const Anything = Schema.optional(Schema.Unknown)
 
-/** The fields of `value` that hold something and are not among `known`. */
-const unreadFields = (value: Json, known: ReadonlySet<string>): Json | undefined => {
-  const keys = Object.keys(value).filter((key) => {
-    const field = value[key]
-    return !known.has(key) && !isAbsent(field) && !(isList(field) && field.length === 0)
-  })
-  return keys.length === 0 ? undefined : Object.fromEntries(keys.map((key) => [key, value[key]]))
+/** The fields that pass a test, if there are any. Mostly there are none, and then this allocates nothing. */
+export const fieldsWhere = (
+  value: Json | undefined,
+  test: (field: unknown, key: string) => boolean
+): Json | undefined => {
+  let found: Array<[string, unknown]> | undefined
+  for (const key in value)
+    if (test(value[key], key) && Object.hasOwn(value, key)) (found ??= []).push([key, value[key]])
+  return found && Object.fromEntries(found)
 }
 
 /** A function that checks an object against `fields`, and gives it back with its other fields under `unread`. */
@@ -37,13 +37,20 @@ export const shape = <Fields extends Schema.Struct.Fields>(
   what: string,
   fields: Fields
 ): ((value: unknown) => Schema.Struct<Fields>["Type"] & { readonly unread: Json | undefined }) => {
-  const is = Schema.is(Schema.Struct(fields))
+  const is = Schema.is(
+    Schema.Struct(Object.fromEntries(Object.entries(fields).filter(([, field]) => field !== Anything)))
+  )
   const known = new Set(["type", ...Object.keys(fields)])
+  const isUnread = (field: unknown, key: string): boolean =>
+    !known.has(key) && !isAbsent(field) && !(isList(field) && field.length === 0)
   return (value) => {
     if (!isObject(value)) throw new Malformed(`${what} is not an object`)
-    const unread = unreadFields(value, known)
     const checked: unknown = value
-    if (is(checked)) return { ...checked, unread }
+    if (is(checked)) {
+      // Adding a field after a spread would give each copy a hidden class of its own.
+      const copy = { unread: undefined, ...(value as Schema.Struct<Fields>["Type"]) }
+      return Object.assign(copy, { unread: fieldsWhere(value, isUnread) })
+    }
     const [key = ""] =
       Object.entries(fields).find(([key, field]) => !Schema.is(Schema.Struct({ [key]: field }))(value)) ?? []
     throw new Malformed(isAbsent(value[key]) ? `${what} has no "${key}"` : `"${key}" of ${what} has the wrong type`)
