@@ -3,6 +3,7 @@ import * as Toolkit from "@effect/ai/Toolkit"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { toolParameters } from "#compat"
+import { pacedEach } from "../base/pace.js"
 import { oneLine } from "../base/text.js"
 import { labelOf, pageCount, pageOf, textOfEntry } from "./entry.js"
 import type { Entry, Service } from "./service.js"
@@ -42,10 +43,12 @@ export type Handlers = Tool.HandlersFor<typeof toolkit.tools>
 const contentOf = Effect.fnUntraced(function* (archive: Service, entry: Entry) {
   if (entry._tag === "Part") return textOfEntry(entry)
   const byId = new Map((yield* archive.entries).map((each) => [each.id, each]))
-  return entry.ids
-    .flatMap((id) => byId.get(id) ?? [])
-    .map((part) => `${part.id} ${labelOf(part)}: ${oneLine(textOfEntry(part), 100)}`)
-    .join("\n")
+  const lines: Array<string> = []
+  yield* pacedEach(entry.ids, (id) => {
+    const part = byId.get(id)
+    if (part !== undefined) lines.push(`${id} ${labelOf(part)}: ${oneLine(textOfEntry(part), 100)}`)
+  })
+  return lines.join("\n")
 })
 
 /** A store that is down is the model's to work around, and no reason to end its run. */
