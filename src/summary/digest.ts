@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { pacedEach } from "../base/pace.js"
+import { breathe, pacedEach } from "../base/pace.js"
 import { detached } from "../base/text.js"
 import { note, type StoredNotes } from "../history/marks.js"
 import { type Count, sumOf } from "../measure/counter.js"
@@ -62,12 +62,21 @@ interface Entry {
   readonly score: number
   readonly order: number
   tokens: number
+  merit: number
 }
 
 /** The best entries that fit, oldest first. */
 const within = (ranked: ReadonlyArray<Entry>, budget: number): Array<Entry> => {
+  // Putting each in its place is quicker than sorting.
+  const places = Array<Entry | undefined>(ranked.reduce((most, { order }) => Math.max(most, order + 1), 0))
   let left = budget
-  return ranked.filter(({ tokens }) => tokens <= left && ((left -= tokens), true)).sort((a, b) => a.order - b.order)
+  for (const entry of ranked) {
+    if (entry.tokens <= left) {
+      left -= entry.tokens
+      places[entry.order] = entry
+    }
+  }
+  return places.filter((entry) => entry !== undefined)
 }
 
 export interface Layout {
@@ -81,20 +90,35 @@ export interface Layout {
   readonly pointer: string | undefined
 }
 
-const rank = (notes: Notes, topic: Topic, { capacity, count }: Layout): Effect.Effect<Array<Entry>> => {
-  const { byTool, format, handicap, separator } = SECTIONS[topic]
-  const entries = Array.from(notes.topics[topic], ([text, score], order): Entry => ({ text, score, order, tokens: 0 }))
+/** The `limit` notes that score highest, best first. */
+const highest = (notes: ReadonlyMap<string, number>, topic: Topic, limit: number): Array<Entry> => {
+  // Bare numbers sort many times as fast as entries, and there may be far more notes than are wanted.
+  const least = notes.size > limit ? new Float64Array([...notes.values()]).sort().at(-limit)! : -Infinity
+  const entries: Array<Entry> = []
+  notes.forEach((score, text) => {
+    if (score >= least) entries.push({ text, score, order: entries.length, tokens: 0, merit: 0 })
+  })
   // Of two rules the newer wins, since it may correct the older.
   const isRule = ({ score }: Entry): boolean => topic === "requests" && score >= RULE_SCORE
-  // Each note takes a few tokens at least, so there is no need to count more of them than this.
-  const best = entries
+  return entries
     .sort((a, b) => b.score - a.score || (isRule(a) ? b.order - a.order : a.order - b.order))
-    .slice(0, capacity / 2)
-  const merit = ({ score, tokens }: Entry): number => score / handicap(tokens)
-  return pacedEach(
-    best,
-    (entry) => (entry.tokens = Math.max(1, count(separator + format(byTool ? splitNote(entry.text)[1] : entry.text))))
-  ).pipe(Effect.map(() => best.sort((a, b) => merit(b) - merit(a))))
+    .slice(0, limit)
+}
+
+const rank = (notes: Notes, topic: Topic, { capacity, count }: Layout): Effect.Effect<Array<Entry>> => {
+  const { byTool, format, handicap, separator } = SECTIONS[topic]
+  // Each note takes a few tokens at least, so there is no need to count more of them than this.
+  const best = highest(notes.topics[topic], topic, Math.floor(capacity / 2))
+  return pacedEach(best, (entry) => {
+    entry.tokens = Math.max(1, count(separator + format(byTool ? splitNote(entry.text)[1] : entry.text)))
+    entry.merit = entry.score / handicap(entry.tokens)
+  }).pipe(Effect.map(() => best.sort((a, b) => b.merit - a.merit)))
+}
+
+/** Scores to two digits. That is slow to work out, and many notes share a score. */
+const roundedScores = (entries: ReadonlyArray<Entry>): Array<number> => {
+  const rounded = new Map<number, number>()
+  return entries.map(({ score }) => rounded.get(score) ?? rounded.set(score, Number(score.toPrecision(2))).get(score)!)
 }
 
 const bodyOf = ({ byTool, format, separator }: Section, entries: ReadonlyArray<Entry>): string => {
@@ -122,8 +146,9 @@ export const writeDigest = Effect.fnUntraced(function* (notes: Notes, layout: La
     const kept = within(ranked[topic], capacity * (topic === "names" ? 1.2 : topic === "requests" ? 0.9 : 0.4))
     stored[topic] = {
       texts: kept.map(({ text }) => detached(text)),
-      scores: kept.map(({ score }) => Number(score.toPrecision(2)))
+      scores: roundedScores(kept)
     }
+    yield* breathe
   }
 
   const write = (room: number): string => {
@@ -150,6 +175,7 @@ export const writeDigest = Effect.fnUntraced(function* (notes: Notes, layout: La
   // A text can count as more than its pieces do.
   for (let room = tokens - count(label); ; room *= 0.9) {
     const text = write(room)
+    yield* breathe
     if (count(text) <= tokens) return note("digest", text, { notes: stored })
   }
 })
