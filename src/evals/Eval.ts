@@ -6,6 +6,7 @@ import * as Prompt from "@effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as Options from "../base/options.js"
+import { pacedEach } from "../base/pace.js"
 import { counterOf } from "../measure/counter.js"
 import { Tokenizer } from "../measure/Tokenizer.js"
 import { isStrategy, type ServicesOf, type Strategy, strategyRule } from "../strategies/core.js"
@@ -129,7 +130,9 @@ export const compare: {
       const replays = yield* Effect.forEach(Object.entries(strategies), ([row, strategy]) =>
         Effect.map(walk(prompt, strategy, options), (result) => [row, result] as const)
       )
-      compared.push({ name, tokens: counter.total(recordingOf(prompt).messages), replays: Object.fromEntries(replays) })
+      let tokens = 0
+      yield* pacedEach((yield* recordingOf(prompt)).messages, (message) => (tokens += counter.message(message)))
+      compared.push({ name, tokens, replays: Object.fromEntries(replays) })
     }
     const totals = Object.keys(strategies).map((row) => [row, total(compared.map(({ replays }) => replays[row]!))])
     return { runs: compared, totals: Object.fromEntries(totals) }

@@ -127,5 +127,5 @@ export const layerLanguageModel = <E = never, R = never>(
 export const layerExtractive: Layer.Layer<Summarizer> = Layer.succeed(Summarizer, {
   usesModel: false,
   window: Infinity,
-  summarize: (request) => Effect.sync(() => ({ text: extract(request) }))
+  summarize: (request) => Effect.map(extract(request), (text) => ({ text }))
 })

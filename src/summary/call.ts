@@ -6,7 +6,7 @@ import { withoutFiberLogs } from "#compat"
 import { memo } from "../base/memo.js"
 import { isBlank } from "../base/text.js"
 import type { Reported } from "../compat/types.js"
-import type { Counter } from "../measure/counter.js"
+import type { Count, Counter } from "../measure/counter.js"
 import { type Ledger, recordTokens, startRequest } from "../measure/ledger.js"
 import { labelOf } from "../report/event.js"
 import { endSpan, recordSummary } from "../report/telemetry.js"
@@ -27,6 +27,14 @@ const UNKNOWN: Reported = { input: undefined, output: undefined, cached: undefin
 
 const written = ({ text }: Summary): string => (typeof text === "string" ? text : "")
 
+const countsOf = memo((_: Count) => new WeakMap<Request, number>())
+
+/** The tokens of a request. It can be a whole window long, so it is counted once for all who ask. */
+export const inputOf = (request: Request, count: Count): number => {
+  const counts = countsOf(count)
+  return counts.get(request) ?? counts.set(request, count(request.instructions) + count(request.prompt)).get(request)!
+}
+
 /** One call of a summariser, within the run's limits and under its own span. */
 export const callSummarizer = Effect.fnUntraced(function* (summarizer: Service, request: Request, account: Account) {
   const { counter, ledgers, reserved } = account
@@ -42,7 +50,7 @@ export const callSummarizer = Effect.fnUntraced(function* (summarizer: Service, 
     withoutFiberLogs
   )
   const usageOf = memo((summary: Summary): Reported => ({
-    input: summary.inputTokens ?? counter.text(request.instructions) + counter.text(request.prompt),
+    input: summary.inputTokens ?? inputOf(request, counter.text),
     output: summary.outputTokens ?? counter.text(written(summary)),
     cached: summary.cachedTokens
   }))

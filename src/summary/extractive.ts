@@ -1,7 +1,9 @@
+import * as Effect from "effect/Effect"
+import { pacedEach, pacedWhile } from "../base/pace.js"
 import { oneLine } from "../base/text.js"
 import { isRequest, kindOf, markOf } from "../history/marks.js"
 import { type Message, partsOf, textOfMessage, textOfPart } from "../history/parts.js"
-import { estimator, sumOf } from "../measure/counter.js"
+import { estimator } from "../measure/counter.js"
 import type { Request } from "./service.js"
 
 const MAX_TOKENS = 1500
@@ -24,22 +26,39 @@ const linesOf = (message: Message): Array<string> =>
   kindOf(message) === "summary" ? linesIn(textOfMessage(message).slice(markOf(message).bodyAt)) : eventsOf(message)
 
 /** One line for each thing that happened, in order. Short of room, it keeps the focus, then requests, then the newest. */
-export const extract = ({ focus, messages, previous = "" }: Request): string => {
-  const lines = [...new Set([...linesIn(previous), ...messages.flatMap(linesOf)])]
+export const extract = Effect.fnUntraced(function* ({ focus, messages, previous = "" }: Request) {
+  const lines = new Set(linesIn(previous))
+  const earlier = estimator.text(previous)
+  let replaced = 0
+  yield* pacedEach(messages, (message) => {
+    for (const line of linesOf(message)) lines.add(line)
+    if (replaced < MAX_TOKENS) replaced += (kindOf(message) === "summary" ? 1 : SHARE) * estimator.message(message)
+  })
+
   const words = focus?.toLowerCase().match(/[\p{L}\p{N}_]{4,}/gu) ?? []
   const rankOf = (line: string): number =>
     words.some((word) => line.toLowerCase().includes(word)) ? 0 : line.startsWith(USER) ? 1 : 2
+  const inOrder = [...lines]
+  const ranks: Array<Array<number>> = [[], [], []]
+  yield* pacedEach(inOrder, (line, at) => ranks[rankOf(line)]!.push(at))
 
-  const shareOf = (message: Message): number => (kindOf(message) === "summary" ? 1 : SHARE) * estimator.message(message)
-  let room = Math.min(MAX_TOKENS, estimator.text(previous) + sumOf(messages, shareOf))
-  const ranked = lines.map((line) => ({ line, rank: rankOf(line) })).reverse()
-  const kept = new Set<string>()
-  for (const { line } of ranked.sort((a, b) => a.rank - b.rank)) {
-    if (room <= 0) break
-    const tokens = estimator.text(line) + 1
-    if (tokens > room) continue
-    kept.add(line)
-    room -= tokens
-  }
-  return lines.filter((line) => kept.has(line)).join("\n") || `- ${messages.length} messages were removed.`
-}
+  let room = Math.min(MAX_TOKENS, earlier + replaced)
+  // The best line is at the end.
+  const candidates = ranks[2]!.concat(ranks[1]!, ranks[0]!)
+  const kept: Array<number> = []
+  yield* pacedWhile(() => {
+    const at = candidates.pop()
+    if (at === undefined || room <= 0) return false
+    const tokens = estimator.text(inOrder[at]!) + 1
+    if (tokens <= room) {
+      kept.push(at)
+      room -= tokens
+    }
+    return true
+  })
+  const text = kept
+    .sort((a, b) => a - b)
+    .map((at) => inOrder[at])
+    .join("\n")
+  return text || `- ${messages.length} messages were removed.`
+})

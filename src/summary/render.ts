@@ -19,31 +19,35 @@ const quoted = (text: string): string => `| ${text.replace(/\r\n|[\n\r\v\f\u0085
 
 const nameOf = (name: string): string => ` name=${JSON.stringify(name).replace(/[<>]/g, "")}`
 
-const blockOf = (message: Message, part: Part, resultChars: number | null): Omit<Block, "message"> | undefined => {
+const blockOf = (message: Message, part: Part, resultChars: number | null): Block | undefined => {
   const voice = message.role !== "user" ? "assistant" : kindOf(message) === undefined ? "user" : "note"
   switch (part.type) {
     case "reasoning":
       return undefined
     case "file":
-      return { tag: voice, attributes: "", body: `[file: ${part.fileName ?? part.mediaType}]` }
+      return { message, tag: voice, attributes: "", body: `[file: ${part.fileName ?? part.mediaType}]` }
     case "tool-call":
-      return { tag: "tool-call", attributes: nameOf(part.name), body: textOfPart(part) }
+      return { message, tag: "tool-call", attributes: nameOf(part.name), body: textOfPart(part) }
     case "tool-result": {
       // The end of a result is where the error or the verdict usually is.
       const [head, tail] = [Math.floor((resultChars ?? Infinity) / 2), Math.ceil((resultChars ?? Infinity) / 2)]
       const body = elide(textOfPart(part), head, tail, (removed) => `\n[… ${removed} characters left out …]\n`)
-      return { tag: "tool-result", attributes: nameOf(part.name) + (part.isFailure ? ' failed="true"' : ""), body }
+      return {
+        message,
+        tag: "tool-result",
+        attributes: nameOf(part.name) + (part.isFailure ? ' failed="true"' : ""),
+        body
+      }
     }
     default:
-      return { tag: message.role === "tool" ? "note" : voice, attributes: "", body: textOfPart(part) }
+      return { message, tag: message.role === "tool" ? "note" : voice, attributes: "", body: textOfPart(part) }
   }
 }
 
 export const blocksOf = (message: Message, resultChars: number | null): Array<Block> =>
-  partsOf(message).flatMap((part) => {
-    const block = blockOf(message, part, resultChars)
-    return block === undefined ? [] : [{ ...block, message }]
-  })
+  partsOf(message)
+    .map((part) => blockOf(message, part, resultChars))
+    .filter((block) => block !== undefined)
 
 export const render = ({ attributes, body, tag }: Block): string =>
   `<${tag}${attributes}>\n${tag === "tool-result" ? quoted(inert(body)) : inert(body)}\n</${tag}>`

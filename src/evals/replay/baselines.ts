@@ -31,9 +31,13 @@ export const layerStandIn: Layer.Layer<Summarizer> = Layer.succeed(Summarizer, {
   window: Infinity,
   summarize: ({ messages, previous = "" }) =>
     Effect.sync(() => {
-      const spoken = messages.filter(({ role }) => role === "user" || role === "assistant").map(shownBy)
-      const newest = [...new Set([previous, ...spoken].flatMap(namesIn).reverse())].slice(0, SUMMARY_NAMES)
-      return { text: `Names: ${newest.reverse().join(" ")}`, outputTokens: SUMMARY_TOKENS }
+      const newest = new Set<string>()
+      for (let at = messages.length - 1; at >= -1 && newest.size < SUMMARY_NAMES; at--) {
+        const message = messages[at]
+        if (message?.role === "system" || message?.role === "tool") continue
+        for (const name of namesIn(message ? shownBy(message) : previous).reverse()) newest.add(name)
+      }
+      return { text: `Names: ${[...newest].slice(0, SUMMARY_NAMES).reverse().join(" ")}`, outputTokens: SUMMARY_TOKENS }
     })
 })
 

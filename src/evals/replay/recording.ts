@@ -1,5 +1,6 @@
 import type * as Prompt from "@effect/ai/Prompt"
-import { memo } from "../../base/memo.js"
+import * as Effect from "effect/Effect"
+import { pacedEach } from "../../base/pace.js"
 import { markOf, withMark } from "../../history/marks.js"
 import type { Message, Messages } from "../../history/parts.js"
 import { argumentsOf, linesIn, namesIn, shownBy } from "./text.js"
@@ -27,15 +28,21 @@ const withoutUsage = (message: Message): Message => {
 const repeated = (items: ReadonlyArray<string>, earlier: ReadonlySet<string>): Array<string> =>
   [...new Set(items)].filter((item) => earlier.has(item))
 
+const recordings = new WeakMap<Prompt.Prompt, Recording>()
+
 /**
  * Reads a run once, for every strategy that replays it. A name or line "appeared earlier" if it was a whole name or a
  * whole line of any earlier message, and it counts once for each step that uses it.
  */
-export const recordingOf: (prompt: Prompt.Prompt) => Recording = memo((prompt: Prompt.Prompt): Recording => {
-  const messages = prompt.content.map(withoutUsage)
+export const recordingOf = Effect.fnUntraced(function* (prompt: Prompt.Prompt) {
+  const known = recordings.get(prompt)
+  if (known !== undefined) return known
+  const messages: Array<Message> = []
   const [names, lines] = [new Set<string>(), new Set<string>()]
   const steps: Array<Step> = []
-  messages.forEach((message, at) => {
+  yield* pacedEach(prompt.content, (recorded, at) => {
+    const message = withoutUsage(recorded)
+    messages.push(message)
     if (message.role === "assistant") {
       const used = argumentsOf(message)
       steps.push({ at, names: repeated(namesIn(used), names), lines: repeated(linesIn(used), lines) })
@@ -44,12 +51,20 @@ export const recordingOf: (prompt: Prompt.Prompt) => Recording = memo((prompt: P
     for (const name of namesIn(text)) names.add(name)
     for (const line of linesIn(text)) lines.add(line)
   })
-  return { messages, steps }
+  const recording: Recording = { messages, steps }
+  recordings.set(prompt, recording)
+  return recording
 })
 
 /**
  * Those of `wanted` that are absent from a request: no message holds them, even inside a longer word or line. Each
  * message is decoded once, and the search starts from the newest, where most are found.
  */
-export const absentFrom = (request: Messages, wanted: ReadonlyArray<string>): Array<string> =>
-  wanted.filter((text) => request.findLastIndex((message) => shownBy(message).includes(text)) < 0)
+export const absentFrom = (request: Messages, wanted: ReadonlyArray<string>): Effect.Effect<Array<string>> =>
+  Effect.suspend(() => {
+    const absent: Array<string> = []
+    const search = (text: string): void => {
+      if (request.findLastIndex((message) => shownBy(message).includes(text)) < 0) absent.push(text)
+    }
+    return Effect.as(pacedEach(wanted, search), absent)
+  })

@@ -2,6 +2,7 @@ import * as Prompt from "@effect/ai/Prompt"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { breathe } from "../../base/pace.js"
 import { textOf } from "../../base/text.js"
 import { sameContent, sharedPrefix } from "../../history/equal.js"
 import type { Messages } from "../../history/parts.js"
@@ -11,6 +12,7 @@ import { type Counter, counterOf } from "../../measure/counter.js"
 import { Tokenizer } from "../../measure/Tokenizer.js"
 import { prepare } from "../../runtime/prompt.js"
 import type { Strategy } from "../../strategies/core.js"
+import { inputOf } from "../../summary/call.js"
 import { Around } from "../../summary/service.js"
 import { defaultPrices, type Prices, pricesOf } from "./prices.js"
 import { absentFrom, recordingOf } from "./recording.js"
@@ -64,7 +66,7 @@ const billing =
     Effect.suspend(() => {
       bill.calls++
       return Effect.map(outer(request, fallbacks, call), (summary) => {
-        const input = summary.inputTokens ?? count(request.instructions) + count(request.prompt)
+        const input = summary.inputTokens ?? inputOf(request, count)
         bill.cost += prices.input * input + prices.output * (summary.outputTokens ?? count(textOf(summary.text)))
         return summary
       })
@@ -84,7 +86,7 @@ export const walk = Effect.fnUntraced(function* <E, R>(
   const prices = typeof priced === "string" ? pricesOf(priced)! : priced
   const counter = counterOf((yield* Tokenizer).count)
   const outer = yield* Around
-  const { messages, steps } = recordingOf(prompt)
+  const { messages, steps } = yield* recordingOf(prompt)
 
   const act = (history: Prompt.Prompt, bill: Bill) =>
     prepare(history, strategy).pipe(
@@ -119,8 +121,8 @@ export const walk = Effect.fnUntraced(function* <E, R>(
       tokens: counter.total(content),
       cachedTokens,
       compacted,
-      lostNames: edited ? absentFrom(content, names) : [],
-      missingLines: edited ? absentFrom(content, lines) : [],
+      lostNames: edited ? yield* absentFrom(content, names) : [],
+      missingLines: edited ? yield* absentFrom(content, lines) : [],
       error: Exit.isFailure(exit) ? describe(Cause.squash(exit.cause)) : undefined
     }
     timeline.push(request)
@@ -138,6 +140,7 @@ export const walk = Effect.fnUntraced(function* <E, R>(
       failures: Number(Exit.isFailure(exit))
     })
     if (onRequest !== undefined) yield* onRequest(request, sent)
+    yield* breathe
     previous = content
     appended = at
   }
