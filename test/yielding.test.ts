@@ -1,7 +1,7 @@
 /** Long work outside the strategies lets the event loop turn. */
 import { Effect } from "effect"
-import { History } from "effect-compaction"
-import { TestHistory as H, Transcript } from "effect-compaction/testing"
+import { History, Strategy } from "effect-compaction"
+import { Eval, TestHistory as H, Transcript } from "effect-compaction/testing"
 import { expect, it } from "vitest"
 import { Library } from "../src/archive/search.js"
 import { absentFrom, recordingOf } from "../src/evals/replay/recording.js"
@@ -46,4 +46,17 @@ const jobs: Record<string, () => Effect.Effect<unknown, unknown>> = {
 
 it.each(Object.keys(jobs))("%s yields", async (job) => {
   expect(await turnsDuring(jobs[job]!())).toBeGreaterThan(100)
+})
+
+it("a replay yields between requests, however short they are", async () => {
+  let turned = true
+  const seen: Array<boolean> = []
+  const onRequest = () =>
+    Effect.sync(() => {
+      seen.push(turned)
+      turned = false
+      setImmediate(() => (turned = true))
+    })
+  await Effect.runPromise(Eval.replay(H.toolLoop(20), Strategy.none, { budget: 1000, onRequest }))
+  expect(new Set(seen)).toEqual(new Set([true]))
 })

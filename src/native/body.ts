@@ -3,7 +3,7 @@
  * most, so the others stay bytes. A body of any unusual form is parsed whole.
  */
 import * as Effect from "effect/Effect"
-import { pacedEach, pacedWhile } from "../base/pace.js"
+import { pacedEach, pacedWhile, startSlice } from "../base/pace.js"
 import { toCarrier } from "../providers/native.js"
 import { type Json, parse } from "./json.js"
 import { Scanner, type Signs } from "./scan.js"
@@ -61,6 +61,7 @@ const skim = Effect.fnUntraced(function* (bytes: Uint8Array, layout: Layout) {
 /** The body, if it is a JSON object. An item that shows none of the layout's signs may have to be `opened`. */
 export const readBody = (body: Uint8Array | string, layout: Layout): Effect.Effect<Json | undefined> =>
   Effect.suspend(() => {
+    startSlice()
     const bytes = typeof body === "string" ? encoder.encode(body) : body
     return Effect.map(skim(bytes, layout), (skimmed) => skimmed ?? parse(textIn(bytes, 0)))
   })

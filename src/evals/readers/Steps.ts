@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { pacedWhile } from "../../base/pace.js"
+import { pacedWhile, startSlice } from "../../base/pace.js"
 import { TranscriptError } from "../TranscriptError.js"
 
 /** Work that yields wherever it may be paused. The readers throw, which keeps their inner loops plain. */
@@ -8,6 +8,7 @@ export type Steps<A> = Generator<void, A, void>
 /** Lets other fibers run between steps. Anything thrown but a `TranscriptError` is a defect. */
 export const runSteps = <A>(start: () => Steps<A>): Effect.Effect<A, TranscriptError> =>
   Effect.suspend(() => {
+    startSlice()
     const steps = start()
     let outcome: Effect.Effect<A, TranscriptError> | undefined
     const step = (): boolean => {

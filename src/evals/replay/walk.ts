@@ -2,7 +2,7 @@ import * as Prompt from "@effect/ai/Prompt"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { breathe } from "../../base/pace.js"
+import { pause } from "#compat"
 import { textOf } from "../../base/text.js"
 import { sameContent, sharedPrefix } from "../../history/equal.js"
 import type { Messages } from "../../history/parts.js"
@@ -140,7 +140,8 @@ export const walk = Effect.fnUntraced(function* <E, R>(
       failures: Number(Exit.isFailure(exit))
     })
     if (onRequest !== undefined) yield* onRequest(request, sent)
-    yield* breathe
+    // Each `prepare` starts a slice of its own, so a run of short ones would never find its time up.
+    yield* pause
     previous = content
     appended = at
   }
