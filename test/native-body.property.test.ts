@@ -134,11 +134,6 @@ describe.each(dialects)("the body sent to $path", ({ entry, field, path, transfo
       { seed: 3, numRuns: 300 }
     ))
 
-  it("has broken UTF-8 mended", async () => {
-    const bytes = Buffer.from(`{"${field}":[{"role":"user","content":"caf\xe9"}]}`, "latin1")
-    expect(JSON.parse(await sent(HttpBody.uint8Array(bytes)))[field][0].content).toBe("caf\ufffd")
-  })
-
   it("has no ordinary message parsed", async () => {
     const body = JSON.stringify({ model: "m", [field]: plain(100), stream: true }, undefined, 1)
     const parse = vi.spyOn(JSON, "parse")

@@ -1,4 +1,5 @@
 import * as Schema from "effect/Schema"
+import { tryParse } from "../base/json.js"
 import { boundaryAt, oneLine, textOf } from "../base/text.js"
 import { type Part, textOfPart } from "../history/parts.js"
 import { decodePart, encodePart } from "../history/storage.js"
@@ -59,12 +60,7 @@ export const encodeEntry = (entry: Entry): string =>
 
 /** A line that a crash cut short is no entry: its compaction was never committed. */
 export const decodeEntry = (line: string): Entry | undefined => {
-  let stored: unknown
-  try {
-    stored = JSON.parse(line)
-  } catch {
-    return undefined
-  }
+  const stored = tryParse(line)
   if (!isStored(stored)) return undefined
   const { id, ids = [], part, role } = stored
   return part ? { _tag: "Part", id, role: role as "user", part: decodePart(part) } : { _tag: "Listing", id, ids }

@@ -1,13 +1,22 @@
 import * as Effect from "effect/Effect"
+import type MiniSearch from "minisearch"
 import { pacedEach, pacedWhile } from "../base/pace.js"
 import { boundaryAt, detached, isBlank } from "../base/text.js"
 import { labelOf, PAGE_CHARS, pageCount, pageOf, textOfEntry } from "./entry.js"
 import type { Entry, Hit } from "./service.js"
-import { WordIndex } from "./WordIndex.js"
 
 const SNIPPET_CHARS = 300
 /** Each word of a query costs a pass over its postings. */
 const MAX_QUERY_CHARS = 1000
+
+/** Scripts that put no space between a word and its neighbours or its endings. */
+const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Thai}]+/gu
+
+/** Words, and for those scripts each pair of characters. */
+const tokenize = (text: string): Array<string> =>
+  text
+    .replace(UNSPACED, (run) => ` ${[...run].map((char, at, chars) => char + (chars[at + 1] ?? "")).join(" ")} `)
+    .match(/[\p{L}\p{M}\p{N}]{1,64}/gu) ?? []
 
 interface Page {
   readonly entry: Entry
@@ -21,18 +30,17 @@ const hitAt = (entry: Entry, text: string, offset: number): Hit => {
   return { id: entry.id, label: labelOf(entry), page: Math.floor(offset / PAGE_CHARS) + 1, snippet }
 }
 
-/** The longest word. Of two as long a number is the rarer, and an object's keys put numbers first. */
-const rarestOf = (words: ReadonlyArray<string>): string =>
-  Object.keys(Object.fromEntries(words.map((word) => [word, true]))).reduce((longest, word) =>
-    word.length > longest.length ? word : longest
-  )
-
 /** The entries of one conversation, read into memory. Words are indexed when a search first needs them. */
 export class Library {
   readonly entries = new Map<string, Entry>()
   private readonly texts: Array<{ readonly entry: Entry; readonly text: string }> = []
   private readonly pages: Array<Page> = []
-  private index: WordIndex | undefined
+  private index: MiniSearch<{ id: number; text: string }> | undefined
+  /** Most programs never search, so they do not load the search library. */
+  private readonly openIndex = Effect.map(
+    Effect.promise(() => import("minisearch")),
+    (library) => (this.index ??= new library.default({ fields: ["text"], tokenize }))
+  )
 
   add(entry: Entry): void {
     if (this.entries.has(entry.id)) return
@@ -44,8 +52,7 @@ export class Library {
   }
 
   search(query: string, limit: number): Effect.Effect<Array<Hit>> {
-    const { pages, texts } = this
-    const index = (this.index ??= new WordIndex())
+    const { openIndex, pages, texts } = this
     const phrase = query.trim()
     // Arguments and structured results are held as JSON, where quotes and backslashes are escaped.
     const spellings = [...new Set([phrase, JSON.stringify(phrase).slice(1, -1)])]
@@ -58,15 +65,17 @@ export class Library {
       })
       if (hits.size >= limit) return [...hits.values()]
 
+      const index = yield* openIndex
       yield* pacedWhile(() => {
-        const page = pages[index.size]
-        if (page !== undefined) index.add(pageOf(page.text, page.number))
+        const page = pages[index.documentCount]
+        if (page !== undefined) index.add({ id: index.documentCount, text: pageOf(page.text, page.number) })
         return page !== undefined
       })
-      for (const { at, words } of yield* index.search(phrase.slice(0, MAX_QUERY_CHARS))) {
-        const { entry, number, text } = pages[at]!
+      for (const { id, terms } of index.search(phrase.slice(0, MAX_QUERY_CHARS))) {
+        const { entry, number, text } = pages[id]!
         if (hits.has(entry)) continue
-        const within = Math.max(0, pageOf(text, number).toLowerCase().indexOf(rarestOf(words)))
+        const rarest = terms.reduce((longest, term) => (term.length > longest.length ? term : longest))
+        const within = Math.max(0, pageOf(text, number).toLowerCase().indexOf(rarest))
         hits.set(entry, hitAt(entry, text, (number - 1) * PAGE_CHARS + within))
         if (hits.size >= limit) break
       }

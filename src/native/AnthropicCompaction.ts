@@ -6,7 +6,7 @@ import * as Options from "../base/options.js"
 import { Exchange } from "../providers/exchange.js"
 import { Summarizing } from "../summary/service.js"
 import { editMessage, eventEditor, layout, sinceBlock } from "./anthropicWire.js"
-import { type Json, objectOf, objectsOf } from "./json.js"
+import { type Json, objectOf, objectsOf } from "../base/json.js"
 import { makeTransform, type TransformClient } from "./transform.js"
 
 export interface TransformOptions {

@@ -2,7 +2,7 @@
 import type { Reported } from "../compat/types.js"
 import { contentOf, fromCarrier, isCarrier, toCarrier } from "../providers/native.js"
 import { BLOCK_OPENINGS, type Layout } from "./body.js"
-import { type Json, objectOf, objectsOf } from "./json.js"
+import { type Json, objectOf, objectsOf } from "../base/json.js"
 import type { EventEditor } from "./sse.js"
 
 type Bill = (usage: Reported) => void

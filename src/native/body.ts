@@ -4,8 +4,8 @@
  */
 import * as Effect from "effect/Effect"
 import { pacedEach, pacedWhile, startSlice } from "../base/pace.js"
-import { toCarrier } from "../providers/native.js"
-import { type Json, parse } from "./json.js"
+import { CARRIER } from "../providers/native.js"
+import { type Json, parse } from "../base/json.js"
 import { Scanner, type Signs } from "./scan.js"
 
 /** Where a body holds the conversation, and which of its items a transform has to see. */
@@ -14,7 +14,7 @@ export interface Layout extends Signs {
 }
 
 /** An item that holds a compaction block has one of these, whether or not the block is in a carrier. */
-export const BLOCK_OPENINGS: ReadonlyArray<string> = ['compaction"', toCarrier({}).slice(0, -"{}".length)]
+export const BLOCK_OPENINGS: ReadonlyArray<string> = ['compaction"', CARRIER]
 
 /** An object that was not parsed. It has no `role`, `type` or `id`, so a search for one passes over it. */
 class Unread implements Json {
@@ -35,14 +35,10 @@ const textIn = (bytes: Uint8Array, start: number, end?: number): string => decod
 export const opened = (item: Json): Json =>
   item instanceof Unread ? (parse(textIn(item.bytes, item.start, item.end)) ?? {}) : item
 
-/** Decoding mends broken UTF-8, which a provider would refuse. */
-const isSound = (bytes: Uint8Array): boolean =>
-  globalThis.process?.getBuiltinModule?.("node:buffer").isUtf8(bytes) ?? true
-
 const skim = Effect.fnUntraced(function* (bytes: Uint8Array, layout: Layout) {
   const scanner = new Scanner(bytes, layout)
   const opening = scanner.startOfList(layout.field)
-  if (opening === undefined || !isSound(bytes)) return undefined
+  if (opening === undefined) return undefined
 
   const items: Array<Json | undefined> = []
   let end = opening

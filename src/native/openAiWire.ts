@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { pacedEach } from "../base/pace.js"
 import { contentOf, fromCarrier, isCarrier, toCarrier } from "../providers/native.js"
 import { BLOCK_OPENINGS, type Layout, opened } from "./body.js"
-import { isJson, type Json, objectOf, objectsOf } from "./json.js"
+import { isJson, type Json, objectOf, objectsOf } from "../base/json.js"
 import type { EventEditor } from "./sse.js"
 
 const isBoundary = (item: Json | undefined): boolean => contentOf("openai", item) !== undefined

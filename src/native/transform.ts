@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect"
 import { Exchange } from "../providers/exchange.js"
 import type { NativeProvider } from "../providers/native.js"
 import { type Layout, readBody, writeBody } from "./body.js"
-import { type Json, parse } from "./json.js"
+import { type Json, parse } from "../base/json.js"
 import { editEvents, type EventEditor } from "./sse.js"
 
 /** What the `transformClient` option of a provider's client layer takes. */

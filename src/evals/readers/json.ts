@@ -1,4 +1,4 @@
-import { tryParse } from "../../native/json.js"
+import { tryParse } from "../../base/json.js"
 import { TranscriptError } from "../TranscriptError.js"
 import type { Steps } from "./Steps.js"
 

@@ -1,7 +1,7 @@
 /** The parts that more than one format makes. */
 import * as Prompt from "@effect/ai/Prompt"
 import * as Schema from "effect/Schema"
-import { tryParse } from "../../native/json.js"
+import { tryParse } from "../../base/json.js"
 import { makePart } from "./make.js"
 import { Anything, type Block, fieldsWhere, isAbsent, isBlock, isList, type Json, Malformed, shape } from "./wire.js"
 

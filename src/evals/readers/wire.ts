@@ -1,6 +1,6 @@
 /** Checks on recorded JSON, shared by every format. */
 import * as Schema from "effect/Schema"
-import { isJson as isObject, type Json } from "../../native/json.js"
+import { isJson as isObject, type Json } from "../../base/json.js"
 
 export { isObject, type Json }
 

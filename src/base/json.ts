@@ -1,4 +1,4 @@
-/** Bodies are edited as plain JSON and never decoded, so that fields which we do not know pass through. */
+/** An object that is read and edited as plain JSON and never decoded, so that fields which we do not know pass through. */
 export type Json = Readonly<Record<string, unknown>>
 
 export const isJson = (value: unknown): value is Json =>
