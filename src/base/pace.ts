@@ -33,3 +33,17 @@ export const pacedEach = <A>(items: ReadonlyArray<A>, f: (item: A, index: number
     let index = 0
     return pacedWhile(() => index < items.length && (f(items[index]!, index++), true))
   })
+
+/** Work that yields wherever it may be paused. */
+export type Steps<A> = Generator<void, A, void>
+
+/** Runs the steps, letting other fibers run every few milliseconds. */
+export const paced = <A>(start: () => Steps<A>): Effect.Effect<A> =>
+  Effect.suspend(() => {
+    const steps = start()
+    let last: IteratorResult<void, A>
+    return Effect.map(
+      pacedWhile(() => !(last = steps.next()).done),
+      () => last.value as A
+    )
+  })

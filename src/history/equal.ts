@@ -1,6 +1,16 @@
 import type * as Prompt from "@effect/ai/Prompt"
 import { textOf } from "../base/text.js"
-import { type Message, type Messages, modelOutputOf, type Part, partsOf, textOfPart } from "./parts.js"
+import {
+  fieldOf,
+  hasType,
+  type Message,
+  type Messages,
+  modelOutputOf,
+  type Part,
+  partsOf,
+  roleOf,
+  textOfPart
+} from "./parts.js"
 
 const sameData = (a: Prompt.FilePart["data"], b: Prompt.FilePart["data"]): boolean =>
   a === b ||
@@ -11,10 +21,15 @@ const sameData = (a: Prompt.FilePart["data"], b: Prompt.FilePart["data"]): boole
 /** Whether the model reads the same in both parts. Options are not compared. */
 export const samePart = (a: Part, b: Part): boolean => {
   if (a === b) return true
-  if (a.type !== b.type) return false
-  if (a.type === "file" && b.type === "file") return a.mediaType === b.mediaType && sameData(a.data, b.data)
-  if ("name" in a && "name" in b && (a.id !== b.id || a.name !== b.name)) return false
-  if (a.type === "tool-result" && b.type === "tool-result" && a.isFailure !== b.isFailure) return false
+  const type = fieldOf(a, "type")
+  if (type !== fieldOf(b, "type")) return false
+  if (type === "text") return textOfPart(a) === textOfPart(b)
+  if (hasType(a, "file") && hasType(b, "file")) return a.mediaType === b.mediaType && sameData(a.data, b.data)
+  const differIn = (field: "id" | "name" | "isFailure"): boolean =>
+    fieldOf(a as Prompt.ToolResultPart, field) !== fieldOf(b as Prompt.ToolResultPart, field)
+  if (type === "tool-call" || type === "tool-result") {
+    if (differIn("id") || differIn("name") || (type === "tool-result" && differIn("isFailure"))) return false
+  }
   const [left, right] = [modelOutputOf(a), modelOutputOf(b)]
   return left && right ? sameParts(left, right) : textOfPart(a) === textOfPart(b)
 }
@@ -24,14 +39,29 @@ const sameParts = (a: ReadonlyArray<Part>, b: ReadonlyArray<Part>): boolean =>
 
 /** Whether the model reads the same in both messages. Options are not compared. */
 export const sameContent = (a: Message, b: Message): boolean => {
-  if (a.content === b.content) return a.role === b.role
-  if (a.role !== b.role || a.role === "system") return false
-  return sameParts(partsOf(a), partsOf(b))
+  const role = roleOf(a)
+  if (role !== roleOf(b)) return false
+  return fieldOf(a, "content") === fieldOf(b, "content") || (role !== "system" && sameParts(partsOf(a), partsOf(b)))
 }
 
-const optionsOf = (message: Message): string => textOf([message.options, partsOf(message).map((part) => part.options)])
+const isEmpty = (options: object | undefined): boolean => {
+  for (const _ in options) return false
+  return true
+}
 
-export const sameOptions = (a: Message, b: Message): boolean => Object.is(a, b) || optionsOf(a) === optionsOf(b)
+const sameOwnOptions = (a: Message | Part, b: Message | Part): boolean => {
+  const [left, right] = [fieldOf(a, "options"), fieldOf(b, "options")]
+  return left === right || (isEmpty(left) && isEmpty(right)) || textOf(left) === textOf(right)
+}
+
+/** Whether two messages, and each of their parts, have the same options. */
+export const sameOptions = (a: Message, b: Message): boolean => {
+  if (Object.is(a, b)) return true
+  const [left, right] = [partsOf(a), partsOf(b)]
+  return (
+    sameOwnOptions(a, b) && left.length === right.length && left.every((part, i) => sameOwnOptions(part, right[i]!))
+  )
+}
 
 /** How many leading messages two histories share. */
 export const sharedPrefix = (a: Messages, b: Messages, same: (a: Message, b: Message) => boolean): number => {

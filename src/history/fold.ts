@@ -84,8 +84,12 @@ const stillThere = ({ since }: Trail, version: number, length: number): number =
   return left
 }
 
-/** Reading the clock costs more than most steps do. */
-export const BATCH = 16
+/** Reading the clock costs more than most steps do, so it is read after this many, or after this much weight. */
+const BATCH = 16
+const BATCH_WEIGHT = 2000
+
+/** No more messages than a turn adds. They are not worth pacing. */
+export const FEW = 4
 
 export interface Fold<A> {
   (messages: Messages, end?: number): A
@@ -95,9 +99,14 @@ export interface Fold<A> {
 
 /**
  * A fold over a history's first `end` messages that resumes where the last call on that conversation agreed with
- * this one, so a growing history pays for `step` once per message.
+ * this one, so a growing history pays for `step` once per message. `weightOf` a result is the tokens behind it, for a
+ * fold whose steps take longer the larger the message.
  */
-export const prefixFold = <A>(zero: A, step: (sum: A, message: Message, at: number) => A): Fold<A> => {
+export const prefixFold = <A>(
+  zero: A,
+  step: (sum: A, message: Message, at: number) => A,
+  weightOf: (sum: A) => number = () => 0
+): Fold<A> => {
   const folds = new WeakMap<Trail, { readonly sums: Array<A>; version: number }>()
   /** The results for each prefix that has been folded. */
   const sumsOf = (messages: Messages): Array<A> => {
@@ -114,14 +123,15 @@ export const prefixFold = <A>(zero: A, step: (sum: A, message: Message, at: numb
     return sums[end]!
   }
   const ahead = (messages: Messages): Effect.Effect<void> => {
-    if (messages.length - sumsOf(messages).length < BATCH) return Effect.void
-    let end = 0
+    if (messages.length - sumsOf(messages).length < FEW) return Effect.void
+    let at = 0
     return pacedWhile(() => {
-      // Another fiber may have moved the trail during a pause.
+      // Another fiber may have moved the trail during a pause. What it undid is redone at once, or neither might end.
       const sums = sumsOf(messages)
-      end = Math.min(messages.length, Math.max(end, sums.length - 1) + BATCH)
-      extend(sums, messages, end)
-      return end < messages.length
+      at = Math.max(at, sums.length - 1)
+      const [end, limit] = [Math.min(messages.length, at + BATCH), weightOf(extend(sums, messages, at)) + BATCH_WEIGHT]
+      while (at < end && weightOf(sums[at]!) < limit) extend(sums, messages, ++at)
+      return at < messages.length
     })
   }
   const fold = (messages: Messages, end = messages.length): A => extend(sumsOf(messages), messages, end)

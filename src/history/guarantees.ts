@@ -1,4 +1,5 @@
 import type * as Prompt from "@effect/ai/Prompt"
+import type { Steps } from "../base/pace.js"
 import { sameContent, samePart } from "./equal.js"
 import { isRequest, type Kind, partMarkOf } from "./marks.js"
 import { notesIn, systemIn } from "./outline.js"
@@ -144,10 +145,18 @@ const isIllFormed = (part: Part): boolean => {
   return /\p{Cs}/u.test(text) || (typeof value === "object" && /\\ud[89a-f]/.test(text.replaceAll("\\\\", "")))
 }
 
-const hasLoneSurrogate = (messages: Messages): boolean => messages.some((message) => partsOf(message).some(isIllFormed))
+/** Whether any of `messages` that `others` lacks has half of a pair. */
+function* hasLoneSurrogate(messages: Messages, others: Messages): Steps<boolean> {
+  const shared = new Set(others)
+  for (const message of messages) {
+    if (shared.has(message)) continue
+    if (partsOf(message).some(isIllFormed)) return true
+    yield
+  }
+  return false
+}
 
 /** Whether an edit cut text inside a code point. It reads only the messages that the edit changed. */
-export const splitsCodePoint = (before: Messages, after: Messages): boolean => {
-  const only = (some: Messages, others: ReadonlySet<unknown>) => some.filter((message) => !others.has(message))
-  return hasLoneSurrogate(only(after, new Set(before))) && !hasLoneSurrogate(only(before, new Set(after)))
+export function* splitsCodePoint(before: Messages, after: Messages): Steps<boolean> {
+  return (yield* hasLoneSurrogate(after, before)) && !(yield* hasLoneSurrogate(before, after))
 }

@@ -1,7 +1,8 @@
+import type { Steps } from "../base/pace.js"
 import { sameContent, sameOptions } from "./equal.js"
 import { isRecord, kindOf, summaryIn } from "./marks.js"
 import { notesIn, systemIn } from "./outline.js"
-import { editMessages, type Message, type Messages, partsOf, textOfPart } from "./parts.js"
+import { type Message, type Messages, partsOf, textOfPart } from "./parts.js"
 
 const isSystem = (message: Message): boolean => message.role === "system"
 const isPin = (message: Message): boolean => kindOf(message) === "pin"
@@ -34,7 +35,7 @@ export const restoreSystem = (original: Messages, edited: Messages): Messages =>
 }
 
 /** Swaps each mere copy for its original, by whose identity counts are remembered and edits are told apart. */
-export const restoreIdentity = (original: Messages, edited: Messages): Messages => {
+export function* restoreIdentity(original: Messages, edited: Messages): Steps<Messages> {
   const [known, kept] = [new Set(original), new Set(edited)]
   if (edited.every((message) => known.has(message))) return edited
   const keyOf = (message: Message): string =>
@@ -44,14 +45,18 @@ export const restoreIdentity = (original: Messages, edited: Messages): Messages 
     if (kept.has(message)) continue
     const key = keyOf(message)
     if (!gone.get(key)?.push(message)) gone.set(key, [message])
+    yield
   }
+  const restored = edited.slice()
   // From the end, since of several messages that read the same it is the newest that a strategy keeps.
-  const restored = editMessages(edited.toReversed(), (copy) => {
+  for (let at = restored.length - 1; at >= 0; at--) {
+    const copy = restored[at]!
     const candidates = (known.has(copy) ? undefined : gone.get(keyOf(copy))) ?? []
-    const at = candidates.findLastIndex((message) => sameContent(message, copy) && sameOptions(message, copy))
-    return at < 0 ? copy : candidates.splice(at, 1)[0]
-  })
-  return restored.toReversed()
+    const found = candidates.findLastIndex((message) => sameContent(message, copy) && sameOptions(message, copy))
+    if (found >= 0) restored[at] = candidates.splice(found, 1)[0]!
+    yield
+  }
+  return restored
 }
 
 /** Puts back pins that were removed or changed, in order. Pins that end the history in order stay where they are. */

@@ -1,4 +1,5 @@
 import type * as Prompt from "@effect/ai/Prompt"
+import { identity } from "effect/Function"
 import { memo } from "../base/memo.js"
 import { boundaryAt, textOf } from "../base/text.js"
 import { type Fold, prefixFold } from "../history/fold.js"
@@ -78,7 +79,7 @@ export const counterOf: (count: Count) => Counter = memo((text: Count): Counter 
     part,
     message,
     definitions: (definitions) => sumOf(definitions, definition),
-    total: prefixFold(0, (sum, self) => sum + message(self))
+    total: prefixFold(0, (sum, self) => sum + message(self), identity)
   }
 })
 

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { ContextOverflowError } from "../base/errors.js"
 import { memo } from "../base/memo.js"
 import { afterwards, pacedEach } from "../base/pace.js"
-import { BATCH } from "../history/fold.js"
+import { FEW } from "../history/fold.js"
 import { type Anchor, type Fingerprint, isRequest } from "../history/marks.js"
 import { charsOf, notesIn, outlineOf, systemHashOf, systemIn } from "../history/outline.js"
 import { type Messages, roleOf } from "../history/parts.js"
@@ -83,7 +83,7 @@ export class Meter {
       const anchored = this.anchorIn(origin)
       if (!anchored?.intact) return counter.total.ahead(origin)
       const from = anchored.at + 1
-      return origin.length - from < BATCH ? Effect.void : pacedEach(origin.slice(from), counter.message)
+      return origin.length - from <= FEW ? Effect.void : pacedEach(origin.slice(from), counter.message)
     })
   }
 

@@ -5,7 +5,7 @@ import * as Predicate from "effect/Predicate"
 import type * as Types from "effect/Types"
 import { type CompactionError, GuaranteeError } from "../base/errors.js"
 import * as Options from "../base/options.js"
-import { pacedEach } from "../base/pace.js"
+import { paced, pacedEach } from "../base/pace.js"
 import { sameContent, sameOptions, sharedPrefix } from "../history/equal.js"
 import { reread } from "../history/fold.js"
 import { GUARANTEES, splitsCodePoint } from "../history/guarantees.js"
@@ -176,10 +176,11 @@ export const make = <E = never, R = never>(
       if (sharedPrefix(before, edited.content, () => false) === Math.max(before.length, edited.content.length))
         return before
       if (!edited.content.every(hasContent)) return yield* broke("it did not return a Prompt")
-      const restored = restoreIdentity(before, edited.content)
+      const restored = yield* paced(() => restoreIdentity(before, edited.content))
       reread(restored)
       const after = yield* enforce(name, before, restored)
-      return splitsCodePoint(before, after) ? yield* broke("it cut text inside a code point") : after
+      const isSplit = yield* paced(() => splitsCodePoint(before, after))
+      return isSplit ? yield* broke("it cut text inside a code point") : after
     })
   )
 }

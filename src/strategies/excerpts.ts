@@ -1,3 +1,4 @@
+import type { Steps } from "../base/pace.js"
 import { boundaryAt, isBlank } from "../base/text.js"
 
 /** A few lines of a long text, or a piece of one very long line, kept or omitted together. */
@@ -39,7 +40,7 @@ const piecesOf = (line: string): Array<string> => {
  * Splits a text at blank lines where it can. `source` says whether it is an excerpt already, or what a tool read from a
  * file. A file's line numbers take a quarter of its tokens, so they go, and each lead gives the number of the next line.
  */
-export const passagesOf = (text: string, source: "excerpt" | "file" | "other"): Array<Passage> => {
+export function* passagesOf(text: string, source: "excerpt" | "file" | "other"): Steps<Array<Passage>> {
   const lines = text.split("\n")
   const numbered = source === "file" && isListing(lines)
   const passages: Array<Passage> = []
@@ -60,6 +61,7 @@ export const passagesOf = (text: string, source: "excerpt" | "file" | "other"): 
       passages.push({ lines: [], lead, joint: gap === undefined ? "newline" : "lead" })
       chars = 0
       gap = undefined
+      yield
     }
     const [head, ...rest] = line.length > MAX_LINE ? piecesOf(line) : [line]
     passages.at(-1)!.lines.push(head!)

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { pacedEach, pacedWhile } from "../base/pace.js"
+import { paced, pacedEach, type Steps } from "../base/pace.js"
 import { isRequest, partMarkOf } from "../history/marks.js"
 import {
   filterParts,
@@ -76,35 +76,7 @@ export class Selection {
    * are. The reply before the request at `request` is ranked too.
    */
   rank(tail: number, room: number, request: number, whole: ReadonlySet<number>): Effect.Effect<void> {
-    const { candidates, lines, messages, run } = this
-    let end = messages.length
-    let age = 0
-    let reach = REACH * room
-    const readStep = (): boolean => {
-      if (reach <= 0) end = end >= request ? request : 0
-      if (end === 0) return false
-      const step = { start: stepStart(messages, end - 1), end, frame: 0 }
-      const members = messages.slice(step.start, end)
-      const isAssistant = members[0]!.role === "assistant"
-      const touches = this.touchesIn(members, age)
-      if (step.start >= tail) {
-        for (const text of members.flatMap(partsOf).flatMap(stringsOf)) {
-          for (const passage of passagesOf(text, "other")) lines.credit(passage.lines, { value: 0 }, 0)
-        }
-      }
-      // Other replies go, or two assistant messages would meet where the request between them went.
-      else if (
-        isAssistant
-          ? members.at(-1)!.role === "tool" || end === request
-          : isDocument(members[0]!) && !whole.has(step.start)
-      ) {
-        this.read(step, members, age, touches)
-        reach -= sumOf(members, run.meter.counter.message)
-      }
-      end = step.start
-      age += Number(isAssistant)
-      return true
-    }
+    const { candidates, messages, run } = this
     const factorOf = topicality(messages)
     const weigh = (candidate: Candidate): void => {
       const { passage, step, value } = candidate
@@ -115,7 +87,7 @@ export class Selection {
           ? (SHORT_TEXT_BONUS * value) / Math.max(1, step.frame)
           : (factorOf(text) * value) / (candidate.tokens + FRAME_SHARE * step.frame)
     }
-    return pacedWhile(readStep).pipe(
+    return paced(() => this.readSteps(tail, room, request, whole)).pipe(
       Effect.flatMap(() => pacedEach(candidates, weigh)),
       Effect.map(() => void candidates.sort((a, b) => b.density - a.density))
     )
@@ -140,6 +112,36 @@ export class Selection {
     return Effect.as(pacedEach([...steps], keep), kept)
   }
 
+  /** From the newest step to the oldest. */
+  private *readSteps(tail: number, room: number, request: number, whole: ReadonlySet<number>): Steps<void> {
+    const { lines, messages, run } = this
+    let reach = REACH * room
+    for (let [end, age] = [messages.length, 0]; ; yield) {
+      if (reach <= 0) end = end >= request ? request : 0
+      if (end === 0) return
+      const step = { start: stepStart(messages, end - 1), end, frame: 0 }
+      const members = messages.slice(step.start, end)
+      const isAssistant = members[0]!.role === "assistant"
+      const touches = this.touchesIn(members, age)
+      if (step.start >= tail) {
+        for (const text of members.flatMap(partsOf).flatMap(stringsOf)) {
+          for (const passage of yield* passagesOf(text, "other")) yield lines.credit(passage.lines, { value: 0 }, 0)
+        }
+      }
+      // Other replies go, or two assistant messages would meet where the request between them went.
+      else if (
+        isAssistant
+          ? members.at(-1)!.role === "tool" || end === request
+          : isDocument(members[0]!) && !whole.has(step.start)
+      ) {
+        yield* this.read(step, members, age, touches)
+        reach -= sumOf(members, run.meter.counter.message)
+      }
+      end = step.start
+      age += Number(isAssistant)
+    }
+  }
+
   private touchesIn(members: Messages, age: number): Touches {
     const touches = new Map<string, number>()
     for (const call of members.flatMap(partsOf).filter(isClientCall)) {
@@ -151,7 +153,7 @@ export class Selection {
     return touches
   }
 
-  private read(step: Step, members: Messages, age: number, touches: Touches): void {
+  private *read(step: Step, members: Messages, age: number, touches: Touches): Steps<void> {
     const parts = members.flatMap(partsOf).filter((part) => part.type !== "reasoning")
     const candidate = (passage?: Passage): Candidate => ({ step, passage, value: 0, tokens: 0, density: 0 })
     const short = candidate()
@@ -161,18 +163,19 @@ export class Selection {
       const isRead = part.type === "tool-result" && touched !== undefined
       const source = partMarkOf(part).edit === "cut" ? "excerpt" : isRead ? "file" : "other"
       const texts = this.passages.get(part) ?? new Map<string, Array<Passage>>()
-      const frame = mapStrings(part, (text) => {
+      const strings: Array<string> = []
+      const frame = mapStrings(part, (text) => (strings.push(text), text.length < LONG_TEXT ? text : OMITTED))
+      for (const text of strings) {
         if (text.length < LONG_TEXT) {
-          this.lines.credit(text.split("\n"), short, worth)
-          return text
+          yield this.lines.credit(text.split("\n"), short, worth)
+          continue
         }
-        if (!texts.has(text)) texts.set(text, passagesOf(text, source))
+        if (!texts.has(text)) texts.set(text, yield* passagesOf(text, source))
         for (const long of texts.get(text)!.map(candidate)) {
-          this.lines.credit(long.passage!.lines, long, worth)
+          yield this.lines.credit(long.passage!.lines, long, worth)
           if (long.value > 0) this.candidates.push(long)
         }
-        return OMITTED
-      })
+      }
       if (texts.size > 0) this.passages.set(part, texts)
       step.frame += this.run.meter.counter.part(frame)
     }

@@ -1,5 +1,5 @@
-import * as Effect from "effect/Effect"
 import * as Options from "../base/options.js"
+import { paced } from "../base/pace.js"
 import { elide } from "../base/text.js"
 import { newestStep } from "../history/cut.js"
 import {
@@ -81,7 +81,7 @@ const cutTo = (
 export const truncateNewest = (options: TruncateOptions): Strategy => {
   Options.checkOptions("Strategy.truncateNewest", options, { max: Options.required(sizeRule) })
   return builtIn("truncateNewest", undefined, (messages: Messages, run: Run) =>
-    Effect.sync(() => {
+    paced(function* () {
       const weigh = options.max.unit === "bytes" ? bytesOfPart : run.meter.counter.part
       const start = newestStep(messages)
       const step = messages
@@ -104,10 +104,13 @@ export const truncateNewest = (options: TruncateOptions): Strategy => {
             : part.type === "text" || part.type === "reasoning"
       )
       const level = levelFor(cuttable.map(sizeOf), sumOf(cuttable, sizeOf) - excess)
-      return replaceParts(
-        messages,
-        cuttable.flatMap((placed) => cutTo(placed, level, weigh, messages, run) ?? [])
-      )
+      const edits: Array<Placed> = []
+      for (const placed of cuttable) {
+        const edit = cutTo(placed, level, weigh, messages, run)
+        if (edit !== undefined) edits.push(edit)
+        yield
+      }
+      return replaceParts(messages, edits)
     })
   )
 }

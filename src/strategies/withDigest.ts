@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import { pointerTo } from "../archive/Shelf.js"
-import { pacedEach } from "../base/pace.js"
+import { paced } from "../base/pace.js"
 import { digestIn, kindOf } from "../history/marks.js"
 import { type Messages, partsOf } from "../history/parts.js"
 import { stringsOf } from "../history/strings.js"
@@ -9,7 +9,7 @@ import * as Budget from "../measure/Budget.js"
 import { amountOf, tokenLimitRule } from "../measure/budgets.js"
 import { sumOf } from "../measure/counter.js"
 import { writeDigest } from "../summary/digest.js"
-import { forEachName } from "../summary/names.js"
+import { collectNames } from "../summary/names.js"
 import { Notes } from "../summary/notes.js"
 import { builtIn, type Strategy } from "./core.js"
 import { decorator } from "./decorator.js"
@@ -38,20 +38,23 @@ export const updateDigest = Effect.fnUntraced(function* (
   const { messages: removed, went } = removedBy(before, rest)
 
   const notes = new Notes(earlier)
-  let ahead = sumOf(removed, counter.message)
-  yield* pacedEach(removed, (message, index) => {
-    const weight = 0.5 + (index + 1) / removed.length / 2
-    ahead -= counter.message(message)
-    notes.addRequest(message, weight)
-    for (const part of partsOf(message).filter(went)) {
-      notes.addAction(part, weight)
-      if (part.type === "tool-call" || ahead < NAMES_REACH * capacity) notes.addNames(part, weight)
-    }
-  })
   const visible = new Set<string>()
-  yield* pacedEach(rest, (message) => {
-    const texts = message.role === "system" ? [message.content] : partsOf(message).flatMap(stringsOf)
-    for (const text of texts) forEachName(text, (name) => visible.add(name))
+  yield* paced(function* () {
+    let ahead = sumOf(removed, counter.message)
+    for (const [index, message] of removed.entries()) {
+      const weight = 0.5 + (index + 1) / removed.length / 2
+      ahead -= counter.message(message)
+      notes.addRequest(message, weight)
+      for (const part of partsOf(message).filter(went)) {
+        notes.addAction(part, weight)
+        if (part.type === "tool-call" || ahead < NAMES_REACH * capacity) yield* notes.addNames(part, weight)
+        yield
+      }
+    }
+    for (const message of rest) {
+      const texts = message.role === "system" ? [message.content] : partsOf(message).flatMap(stringsOf)
+      for (const text of texts) yield* collectNames(text, visible)
+    }
   })
 
   const listing = run.shelf && (yield* run.shelf.keepAll(earlier ? [earlier, ...removed] : removed))

@@ -1,3 +1,4 @@
+import type { Steps } from "../base/pace.js"
 import { codeAt } from "../base/text.js"
 
 const [MIN_CHARS, MAX_CHARS] = [5, 120]
@@ -44,5 +45,17 @@ export const forEachName = (text: string, f: (name: string) => void): void => {
     if (run.length <= MAX_CHARS) {
       if (NOT_A_NUMBER.test(run)) f(run)
     } else for (const token of run.match(TOKEN) ?? []) if (DISTINCT.test(token) && NOT_A_NUMBER.test(token)) f(token)
+  }
+}
+
+const STRIDE = 100_000
+
+/** Adds the names in a text of any length to `names`. */
+export function* collectNames(text: string, names: Set<string>): Steps<void> {
+  for (let start = 0; start < text.length; yield) {
+    let end = start + STRIDE
+    while (end < text.length && kindAt(text, end) > 0) end++
+    forEachName(text.slice(start, end), (name) => names.add(name))
+    start = end
   }
 }

@@ -1,8 +1,9 @@
+import type { Steps } from "../base/pace.js"
 import { elide, isBlank, oneLine, textOf } from "../base/text.js"
 import { isRequest, notesOf, partMarkOf, type StoredNotes } from "../history/marks.js"
 import { type Message, type Part, partsOf, textOfMessage, textOfPart } from "../history/parts.js"
 import { stringsOf, subjectOf } from "../history/strings.js"
-import { forEachName } from "./names.js"
+import { collectNames } from "./names.js"
 
 export type Topic = keyof StoredNotes
 
@@ -105,10 +106,10 @@ export class Notes {
     }
   }
 
-  addNames(part: Part, weight: number): void {
+  *addNames(part: Part, weight: number): Steps<void> {
     const { names } = this.topics
     const found = new Set<string>()
-    for (const text of stringsOf(part)) forEachName(text, (name) => found.add(name))
+    for (const text of stringsOf(part)) yield* collectNames(text, found)
     const each = (weight * (NAME_WEIGHTS[part.type] ?? 2)) / (1 + found.size / CROWD)
     for (const name of found) names.set(name, (names.get(name) ?? 0) + each)
   }

@@ -1,8 +1,8 @@
 import * as Prompt from "@effect/ai/Prompt"
+import type { Steps } from "../../base/pace.js"
 import type { Transcript } from "../Transcript.js"
 import { makeMessage, makePart } from "./make.js"
 import { type Options, type Parts, type ToolOutput, toOptions } from "./parts.js"
-import type { Steps } from "./Steps.js"
 import { type Json, Malformed } from "./wire.js"
 
 export interface Format {

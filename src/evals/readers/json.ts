@@ -1,6 +1,6 @@
 import { tryParse } from "../../base/json.js"
+import type { Steps } from "../../base/pace.js"
 import { TranscriptError } from "../TranscriptError.js"
-import type { Steps } from "./Steps.js"
 
 export interface Parsed {
   readonly value: unknown

@@ -1,4 +1,5 @@
 /** Finds the messages in a parsed value, and hands each to the reader of its format. */
+import type { Steps } from "../../base/pace.js"
 import type { Transcript } from "../Transcript.js"
 import { TranscriptError } from "../TranscriptError.js"
 import { anthropicMessages } from "./anthropicMessages.js"
@@ -8,7 +9,7 @@ import { recordResponse } from "./message.js"
 import { openAiChat } from "./openAiChat.js"
 import { openAiResponses } from "./openAiResponses.js"
 import { commonBlock } from "./parts.js"
-import { firstOf, type Steps } from "./Steps.js"
+import { firstOf } from "./Steps.js"
 import { blocksOf, isAbsent, isList, isObject, type Json, Malformed } from "./wire.js"
 
 const formats: ReadonlyArray<Format> = [openAiChat, effectChat, openAiResponses, anthropicMessages]
