@@ -5,6 +5,7 @@ import { TestHistory as H, TestModel } from "effect-compaction/testing"
 import { setFlagsFromString } from "node:v8"
 import { runInNewContext } from "node:vm"
 import { describe, expect, it, vi } from "vitest"
+import { turnsDuring } from "./support/turns.js"
 
 const run = Effect.runPromise
 const range = (length) => Array.from({ length }, (_, index) => index)
@@ -127,6 +128,45 @@ it("lets the event loop turn during long work on a ManagedRuntime", async () => 
     await runtime.dispose()
   }
   expect(seen.size).toBeGreaterThan(10)
+})
+
+describe("the event loop turns", () => {
+  const lines = (count) => range(count).map((at) => `const name_${at} = ${at} // and some words after it`)
+  const withResult = (result) => H.prompt(H.user("Go."), H.step({ result }), H.assistant("Done."), H.user("Next."))
+  const [code, prose] = [withResult(lines(60_000).join("\n")), withResult(H.text("Prose", 16_000_000))]
+  const dropOld = Strategy.slidingWindow({ keep: Budget.messages(1) })
+  const copying = Strategy.make("copy", ({ content }) => Effect.succeed(H.prompt(content.map((each) => ({ ...each })))))
+
+  it.each([
+    ["one large result is distilled", code, Strategy.distill({ target: Budget.tokens(2000) }), 2400],
+    ["one large result is noted in a digest", prose, Strategy.withDigest(dropOld), 15],
+    [
+      "one step of many results is cut",
+      H.prompt(parallel(500)),
+      Strategy.truncateNewest({ max: Budget.tokens(10) }),
+      50
+    ],
+    ["a strategy's copies are traced back", H.toolLoop(500), copying, 200]
+  ])("while %s", async (_, prompt, strategy, least) => {
+    // With everything counted, what is left is the strategy's own work.
+    await run(ContextUsage.of(prompt))
+    expect(await turnsDuring(Compaction.compact(prompt, strategy))).toBeGreaterThanOrEqual(least)
+  })
+
+  it("between large messages that a slow tokenizer counts", async () => {
+    let turned = true
+    const seen = []
+    const slow = Tokenizer.layer((text) => {
+      if (text.length < 10_000) return 1
+      seen.push(turned)
+      turned = false
+      setImmediate(() => (turned = true))
+      for (let ms = 0; ms < 10; ms++) Date.now()
+      return text.length
+    })
+    await turnsDuring(Effect.provide(ContextUsage.of(H.toolLoop(6, 10_000)), slow))
+    expect(seen).toEqual(Array(6).fill(true))
+  })
 })
 
 it("keeps no later message alive through an opening prompt that the caller holds", async () => {

@@ -1,4 +1,5 @@
-import { Effect, Option } from "effect"
+import { Chat } from "@effect/ai"
+import { Effect, Option, Stream } from "effect"
 import { Budget, Compaction, ModelApiError, Strategy, Summarizer, TranscriptHandle } from "effect-compaction"
 import { TestHistory as H, TestModel, TestSummarizer } from "effect-compaction/testing"
 import { inspect } from "node:util"
@@ -169,5 +170,30 @@ describe("the span of a compaction by hand", () => {
       TestSummarizer.make().layer
     )
     expect([compactions.length, growth("count"), growth("summary.requests")]).toEqual([0, 0, 1])
+  })
+})
+
+describe.each([
+  ["generateText", (chat) => chat.generateText({ prompt: "Next" })],
+  ["streamText", (chat) => Stream.runDrain(chat.streamText({ prompt: "Next" }))]
+])("the span of a chat's %s", (method, send) => {
+  const spansOf = async (strategy) => {
+    const turn = Effect.flatMap(Effect.flatMap(Chat.fromPrompt(history), Compaction.chat(strategy)), send)
+    const { spans } = await observe(Effect.withSpan(turn, "caller"))
+    return Object.fromEntries(spans.map((span) => [span.name, span]))
+  }
+
+  it("is under the caller's, and over the compaction's and the request's", async () => {
+    const spans = await spansOf(Strategy.whenOver(window(2), Budget.messages(2)))
+    const own = spans[`Chat.${method}`]
+    expect(parentOf(own)).toBe(spans.caller)
+    expect(parentOf(spans.compact_messages)).toBe(own)
+    expect(parentOf(spans[`LanguageModel.${method}`])).toBe(own)
+    expect(own.status.exit._tag).toBe("Success")
+  })
+
+  it("ends with the turn's failure", async () => {
+    const spans = await spansOf(Strategy.make("broken", () => Effect.fail("no")))
+    expect(spans[`Chat.${method}`].status.exit._tag).toBe("Failure")
   })
 })

@@ -12,7 +12,8 @@ export const strategiesFor = (tokens: number): Record<string, Strategy.Strategy<
   const target = Budget.tokens(Math.ceil(tokens))
   const window = Strategy.slidingWindow({ keep: target })
   const clamp = Strategy.clampOversized({ maxPartTokens: 100, keepHeadChars: 100, keepTailChars: 100 })
-  const dedupe = Strategy.deduplicateFileReads({ fileKey })
+  // Ten files in all, so that the share of duplicates is the same at every size.
+  const dedupe = Strategy.deduplicateFileReads({ fileKey: (call) => fileKey(call)?.slice(-4) })
   const summarize = Strategy.summarize()
   return {
     clampOversized: clamp,

@@ -39,7 +39,7 @@ import { Draft } from "./Draft.js"
 import { type ChatOptions, checkChatOptions } from "./options.js"
 import { withFocus } from "./prompt.js"
 import { type Outcome, runStrategy } from "./runner.js"
-import { type Generate, generate, stream } from "./send.js"
+import { type Generate, generate, type Parts, stream } from "./send.js"
 import { exportsOf, load, makeStamp, restore, save, write } from "./store.js"
 import { type CallOptions, Turn } from "./Turn.js"
 
@@ -141,18 +141,19 @@ const wrap = Effect.fnUntraced(function* (
         if (unstored.reply.whole) return draft.finish(withReply(draft, unstored, unstored.reply.parts))
         return abandon(draft, unstored, Exit.isSuccess(exit) || isInterruption(exit.cause))
       })
-      const round = (messages: Messages, step: number): Stream.Stream<Response.AnyPart, unknown> => {
+      const round = (messages: Messages, step: number): Effect.Effect<Parts, unknown> => {
         const turn = (unstored = new Turn(setup, call, messages))
         const next = Effect.suspend(() => {
           unstored = undefined
           const after = withReply(draft, turn, turn.reply.parts)
           return step < maxSteps && wantsAnotherRound(turn, after)
-            ? Effect.map(draft.suspend(after, true), () => round(after, step + 1))
+            ? Effect.map(draft.suspend(after, true), () => Stream.unwrap(round(after, step + 1)))
             : Effect.as(draft.finish(after), Stream.empty)
         })
-        return Stream.concat(stream(turn), Stream.unwrap(Effect.uninterruptible(next)))
+        return Effect.map(stream(turn), (parts) => Stream.concat(parts, Stream.unwrap(Effect.uninterruptible(next))))
       }
-      return streamWithContext(round(draft.opening, 1), callContext(setup, span))
+      const context = callContext(setup, span)
+      return streamWithContext(yield* withContext(round(draft.opening, 1), context), context)
     }).pipe(unwrapScoped)
 
   const measure = Effect.gen(function* () {

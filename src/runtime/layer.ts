@@ -46,7 +46,7 @@ const decorate = Effect.fnUntraced(function* (strategy: Strategy<unknown, unknow
         if (Context.get(context, Summarizing)) return inner.streamText(call)
         const { finish, turn } = open("streamText", call, context)
         const end = () => (finishOf(turn.reply.parts) ? finish(turn.reply.parts) : Effect.void)
-        const parts = streamWithContext(stream(turn), callContext(turn.setup))
+        const parts = streamWithContext(Stream.unwrap(stream(turn)), callContext(turn.setup))
         return unwrapScoped(Effect.as(Effect.andThen(discretion, Effect.addFinalizer(end)), parts))
       })
     )

@@ -79,7 +79,7 @@ const overflowedSilently = (turn: Turn, options: CallOptions): Effect.Effect<boo
   })
 }
 
-type Parts = Stream.Stream<Response.AnyPart, unknown>
+export type Parts = Stream.Stream<Response.AnyPart, unknown>
 
 /** The clients end some failed streams as if they had succeeded. Those fail here, so that a caller can retry. */
 const ending = (turn: Turn, options: CallOptions): Parts => {
@@ -93,7 +93,7 @@ const ending = (turn: Turn, options: CallOptions): Parts => {
     : turn.recover({ status: undefined, text: errors.join() })
   const failure = () =>
     Stream.concat(Stream.fromIterable(reply.release()), Stream.fail(asAiError("streamText", incomplete)))
-  return Stream.unwrap(Effect.map(recovered, (retry) => (retry ? stream(turn) : failure())))
+  return Stream.unwrap(Effect.map(recovered, (retry) => (retry ? Stream.unwrap(stream(turn)) : failure())))
 }
 
 const request = (turn: Turn, options: CallOptions): Parts => {
@@ -105,7 +105,7 @@ const request = (turn: Turn, options: CallOptions): Parts => {
     (error) => {
       next = setup.courier.stopped
         ? () => request(turn, options)
-        : () => Stream.unwrap(Effect.map(retryOrFail(turn, error), () => stream(turn)))
+        : () => Stream.unwrap(Effect.flatMap(retryOrFail(turn, error), () => stream(turn)))
       return Stream.empty
     }
   )
@@ -115,6 +115,6 @@ const request = (turn: Turn, options: CallOptions): Parts => {
   )
 }
 
-/** Run it in `callContext`, and in a scope that has `discretion`. */
-export const stream = (turn: Turn): Parts =>
-  Stream.unwrap(Effect.map(turn.prepare(), (options) => request(turn, options)))
+/** Run it and its stream in `callContext`, and in a scope that has `discretion`. */
+export const stream = (turn: Turn): Effect.Effect<Parts, unknown> =>
+  Effect.map(turn.prepare(), (options) => request(turn, options))

@@ -72,7 +72,11 @@ const wrappers = (text: Text): Jobs => {
   const resend = (copy: (prompt: Prompt.Prompt) => Prompt.Prompt) =>
     job(text, (prompt) =>
       Effect.gen(function* () {
-        const model = yield* decorated(AUTO)
+        // Made-up usage would make the second request due as well.
+        const model = yield* Effect.provide(
+          decorated(AUTO),
+          modelLayer(() => "Done.")
+        )
         const { content } = yield* model.generateText({ prompt: Prompt.merge(prompt, "Start.") })
         const history = Prompt.merge(Prompt.merge(prompt, "Start."), Prompt.fromResponseParts(content))
         return model.generateText({ prompt: Prompt.merge(copy(history), NEXT.prompt) })
@@ -150,6 +154,10 @@ const wires = (text: Text, folder: string): Jobs => {
       return () => () => runtime.runPromise(Transcript.parse(json))
     }
   return {
+    "JSON.parse, for comparison": (size) => {
+      const json = JSON.stringify(chatBody(scriptOf(text, size)))
+      return () => () => JSON.parse(json)
+    },
     "Anthropic transform": transformed(Anthropic.transformClient(), "http://localhost/v1/messages", anthropicBody),
     "OpenAI transform": transformed(
       OpenAi.transformClient({ threshold: 100_000 }),
