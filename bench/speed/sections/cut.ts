@@ -44,5 +44,12 @@ const trim: Entrant = {
   }
 }
 
+/** The least that a cut can take if it is to report the size before: it counts each message, and does nothing else. */
+const floor: Entrant = {
+  name: "Floor",
+  aside: true,
+  sampler: (lines, count) => () => once(() => () => totalOf(lines, count))
+}
+
 export const run = (settings: Settings): Promise<void> =>
-  versus("Cut to half the tokens, cold", "ms", [ours, split, trim], settings)
+  versus("Cut to half the tokens, cold", "ms", [ours, split, trim, floor], settings)

@@ -96,6 +96,23 @@ const walk = (text: Text): Entrant => ({
   sampler: (lines) => peerTurns(text, lines, aiMessage, (messages) => mapToolResults(messages, () => undefined))
 })
 
+/** The least that a turn can take if it is to notice an edit: it compares each pointer, and counts the new step. */
+const floor = (text: Text): Entrant => ({
+  name: "Floor",
+  aside: true,
+  sampler: (lines, count) => {
+    const counter = memoCounter(count)
+    let last: ReadonlyArray<object> = []
+    return peerTurns(text, lines, aiMessage, (messages) => {
+      const [seen, end] = [last, Math.min(last.length, messages.length)]
+      let at = 0
+      while (at < end && Object.is(seen[at], messages[at])) at++
+      last = messages
+      return counter(messages.slice(at))
+    })
+  }
+})
+
 export const run = async (settings: Settings): Promise<void> => {
   const { text } = settings
   for (const anchored of [false, true]) {
@@ -108,7 +125,8 @@ export const run = async (settings: Settings): Promise<void> => {
         langChain(text),
         strands(text, anchored, true),
         strands(text, anchored, false),
-        walk(text)
+        walk(text),
+        floor(text)
       ],
       settings
     )
