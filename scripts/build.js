@@ -16,8 +16,8 @@ const filesIn = (folder, pattern) =>
     .map((entry) => posix.join(folder, entry.replaceAll(sep, "/")))
 
 /**
- * Node takes longer to resolve our hundred modules than to run them, so it gets them joined into a few. Bundlers for the
- * browser get the separate ones, of which they keep only what is used. The command runs on Node alone.
+ * Node takes longer to resolve our hundred modules than to run them, so it gets them joined into a few. Bundlers get the
+ * separate ones, through the `module` condition, and keep only what is used. The command runs on Node alone.
  */
 const joinForNode = async (folder) => {
   const entries = readdirSync(folder).filter((file) => file.endsWith(".js"))

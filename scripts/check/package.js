@@ -1,4 +1,4 @@
-// Checks the packed tarball: its manifest, its imports, its public types, and what a browser bundle of it holds.
+// Checks the packed tarball: its manifest, its imports, its public types, and what a bundle of it holds.
 import { mkdirSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { gzipSync } from "node:zlib"
@@ -41,14 +41,14 @@ for (const major of [3, 4]) {
 }
 
 /** Bundling for a browser fails on any import of a Node built-in. */
-const bundle = async (major, contents, external = []) => {
+const bundle = async (major, contents, external = [], platform = "browser") => {
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: project },
     absWorkingDir: root,
     nodePaths: [join(root, "node_modules")],
     alias: major === 4 ? { effect: "effect4" } : {},
     external,
-    platform: "browser",
+    platform,
     format: "esm",
     bundle: true,
     minify: true,
@@ -67,8 +67,10 @@ for (const major of [3, 4]) {
   for (const entry of entries) report(entry, await bundle(major, `export * from "${entry}"`))
   const onlyBudget = `export { Budget } from "${entries[0]}"`
   report("  only Budget", await bundle(major, onlyBudget))
-  const own = await bundle(major, onlyBudget, ["effect", "effect4"])
-  report("  only Budget, apart from Effect", own)
-  expectNone(own.length > MAX_BUDGET_BYTES ? [`Budget alone takes over ${MAX_BUDGET_BYTES} bytes`] : [])
+  for (const platform of ["browser", "node"]) {
+    const own = await bundle(major, onlyBudget, ["effect", "effect4"], platform)
+    report(`  only Budget, apart from Effect, ${platform}`, own)
+    expectNone(own.length > MAX_BUDGET_BYTES ? [`Budget alone takes over ${MAX_BUDGET_BYTES} bytes`] : [])
+  }
 }
 console.log(`The tarball takes ${Math.round(readFileSync(tarball).length / 1000)} kB`)
