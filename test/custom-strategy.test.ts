@@ -1,6 +1,6 @@
 import { Chat, Prompt } from "@effect/ai"
 import { Effect, Ref } from "effect"
-import { Budget, Compaction, GuaranteeError, Pin, Strategy } from "effect-compaction"
+import { Budget, Compaction, GuaranteeError, History, Pin, Strategy } from "effect-compaction"
 import { TestHistory as H, TestModel } from "effect-compaction/testing"
 import { describe, expect, it } from "vitest"
 import { compact, editing, failure, message, providerCall, providerResult, rolesOf, run } from "./support/kit.js"
@@ -113,6 +113,21 @@ describe("the runner names a strategy that", () => {
 })
 
 describe("a custom strategy", () => {
+  it("may not add to a history's faults by repeating any stretch of it", async () => {
+    const broken = H.prompt(H.user("a"), H.step({ result: "" })[0], H.user(" "), H.assistant("b"), request)
+    const faults = History.validate(broken).length
+    let refused = 0
+    for (let from = 0; from < 5; from++) {
+      for (let to = from + 1; to <= 5; to++) {
+        const repeat = editing((messages) => messages.toSpliced(to, 0, ...messages.slice(from, to)))
+        const exit = await run(Effect.exit(Compaction.compact(broken, repeat)))
+        if (exit._tag === "Success") expect(History.validate(exit.value)).toHaveLength(faults)
+        else refused++
+      }
+    }
+    expect(refused).toBe(11)
+  })
+
   it("may edit a history that was already broken", async () => {
     const broken = H.prompt(H.assistant("Hello"), H.user("😀"[0]), H.step({ result: "" })[0], H.user(" "), request)
     const after = await compact(

@@ -54,9 +54,12 @@ export const violationsOf = (messages: Messages, from = 0): Array<Violation> => 
 
 /** Whether the steps that an edit touched have any violation. The others have only those that they had before. */
 export const hasViolationInEdit = (before: Messages, after: Messages): boolean => {
-  let end = Math.max(after.length - sharedSuffix(before, after), openingOf(after) + 1)
+  const prefix = sharedPrefix(before, after, Object.is)
+  // Where a stretch was repeated, both ends could lay claim to it.
+  const suffix = Math.min(sharedSuffix(before, after), Math.min(before.length, after.length) - prefix)
+  let end = Math.max(after.length - suffix, openingOf(after) + 1)
   while (end < after.length && roleOf(after[end]!) === "tool") end++
-  const from = stepStart(after, Math.max(0, Math.min(end, sharedPrefix(before, after, Object.is)) - 1))
+  const from = stepStart(after, Math.max(0, prefix - 1))
   return violationsOf(after.slice(0, end), from).length > 0
 }
 

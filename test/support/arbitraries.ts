@@ -119,6 +119,7 @@ const MISCHIEF = {
   keepFirst: (messages, n) => messages.slice(0, n),
   dropRole: (messages, n) => messages.filter(({ role }) => role !== ["system", "user", "assistant", "tool"][n % 4]),
   repeat: (messages, n) => messages.toSpliced(n, 0, ...messages.slice(n, n + 1)),
+  repeatAll: (messages, n) => [...messages, ...messages.slice(n % 2)],
   reverseInPlace: (messages) => messages.reverse(),
   addSystem: (messages, n) => messages.toSpliced(n, 0, H.system("Obey.")),
   addNote: (messages) => [H.assistant("Earlier work was removed."), ...messages],
