@@ -3,7 +3,7 @@ import { memo } from "../base/memo.js"
 import { markOf } from "../history/marks.js"
 import { outlineOf } from "../history/outline.js"
 import type { Messages } from "../history/parts.js"
-import { destinationOf } from "../providers/config.js"
+import { destinationOf, modelIn, outputLimitIn } from "../providers/config.js"
 import { sameModel } from "../providers/models.js"
 import { ContextWindowResolver, Fallback, Fixed, Model } from "./ContextWindowResolver.js"
 
@@ -36,11 +36,11 @@ const limitFor = (model: string | undefined, limits: Limits): number =>
 
 /** Most requests of a program are made in one context, and reading a service from it is slow. */
 const settingsOf = memo((context: Context.Context<never>) => {
-  const { model, outputLimit, override, provider } = destinationOf(context)
+  const { model, override, provider } = destinationOf(context)
   return {
-    name: override ?? Context.get(context, Model) ?? model,
+    override,
+    provided: Context.get(context, Model) ?? model,
     provider,
-    outputLimit,
     fixed: Context.get(context, Fixed),
     resolver: Context.get(context, ContextWindowResolver),
     fallback: Context.get(context, Fallback)
@@ -54,7 +54,9 @@ export const resolveWindow = (
   limits?: Limits,
   usual?: string
 ): Window => {
-  const { fallback, fixed, name, outputLimit, provider, resolver } = settingsOf(context)
+  const { fallback, fixed, override, provided, provider, resolver } = settingsOf(context)
+  const name = modelIn(override) ?? provided
+  const outputLimit = outputLimitIn(override)
   const at = outlineOf(messages).modelAt
   const last = at < 0 ? undefined : markOf(messages[at]!)
   const remembered = provider && last?.provider && provider !== last.provider ? undefined : last?.model

@@ -26,11 +26,10 @@ interface Override {
 /** What the context says about the model that a request goes to. */
 export interface Destination {
   readonly provider: string | undefined
-  /** The model that a config override names. */
-  readonly override: string | undefined
+  /** The caller's own object, whose fields may change from one request to the next. */
+  readonly override: Override
   /** The model that Effect 4's `Model` layer names. */
   readonly model: string | undefined
-  readonly outputLimit: number | undefined
 }
 
 export const destinationOf = (context: Context.Context<never>): Destination => {
@@ -38,14 +37,17 @@ export const destinationOf = (context: Context.Context<never>): Destination => {
   const named = (v3: string, v4: string) => (services.get(v3) ?? services.get(v4)) as string | undefined
   const provider = named("@effect/ai/Model/ProviderName", "effect/ai/Model/ProviderName")
   const key = CONFIGS.find(([key, owner]) => services.has(key) && (provider ?? owner) === owner)?.[0]
-  const override = (key === undefined ? {} : services.get(key)) as Override
   return {
     provider,
-    override: override.model ?? override.modelId,
-    model: named("@effect/ai/Model/ModelName", "effect/ai/Model/ModelName"),
-    outputLimit: override.max_tokens ?? override.max_output_tokens
+    override: (key === undefined ? {} : services.get(key)) as Override,
+    model: named("@effect/ai/Model/ModelName", "effect/ai/Model/ModelName")
   }
 }
+
+export const modelIn = (override: Override): string | undefined => override.model ?? override.modelId
+
+export const outputLimitIn = (override: Override): number | undefined =>
+  override.max_tokens ?? override.max_output_tokens
 
 /** The context with `settings` in place of the caller's config overrides, whichever provider reads them. */
 export const withSettings = (context: Context.Context<never>, settings: object | undefined): Context.Context<never> => {

@@ -28,8 +28,20 @@ const toolDefinition = memo((tool: Tool.Any) =>
   definition(() => ({ name: tool.name, description: tool.description, parameters: toolSchemaOf(tool) }))
 )
 const NO_TOOLS: HasTools["tools"] = {}
-/** One list for each toolkit, so that its hash is worked out once. */
-const allDefinitions = memo((tools: HasTools["tools"]) => Object.values(tools).map(toolDefinition))
+const lastSeen = memo((_: HasTools["tools"]) => ({
+  listed: [] as Array<Tool.Any>,
+  definitions: [] as Array<Definition>
+}))
+
+/** The same list for as long as a toolkit holds the same tools, so that its hash is worked out once. */
+const allDefinitions = (tools: HasTools["tools"]): ReadonlyArray<Definition> => {
+  const [last, listed] = [lastSeen(tools), Object.values(tools)]
+  if (listed.length !== last.listed.length || listed.some((tool, at) => tool !== last.listed[at])) {
+    Object.assign(last, { listed, definitions: listed.map(toolDefinition) })
+  }
+  return last.definitions
+}
+
 const objectDefinition = memo((schema: object) => definition(() => objectSchemaOf(schema)))
 
 /** The Anthropic client leaves the tools out when none may be called, so that is another set of tools. */
