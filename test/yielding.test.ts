@@ -48,15 +48,7 @@ it.each(Object.keys(jobs))("%s yields", async (job) => {
   expect(await turnsDuring(jobs[job]!())).toBeGreaterThan(100)
 })
 
-it("a replay yields between requests, however short they are", async () => {
-  let turned = true
-  const seen: Array<boolean> = []
-  const onRequest = () =>
-    Effect.sync(() => {
-      seen.push(turned)
-      turned = false
-      setImmediate(() => (turned = true))
-    })
-  await Effect.runPromise(Eval.replay(H.toolLoop(20), Strategy.none, { budget: 1000, onRequest }))
-  expect(new Set(seen)).toEqual(new Set([true]))
+it("a replay yields between requests, each of which is too short to", async () => {
+  const turns = await turnsDuring(Eval.replay(H.prompt(messages.slice(0, 200)), Strategy.none, { budget: 1e6 }))
+  expect(turns).toBeGreaterThan(20)
 })

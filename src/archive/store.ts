@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { makeLock, storedValue } from "#compat"
 import { ArchiveError } from "../base/errors.js"
 import { memo } from "../base/memo.js"
-import { pacedEach } from "../base/pace.js"
+import { pacedEach, startSlice } from "../base/pace.js"
 import { sha256 } from "../base/sha256.js"
 import { decodeEntry, encodeEntry } from "./entry.js"
 import { Library } from "./search.js"
@@ -54,6 +54,7 @@ export const makeArchive = Effect.fnUntraced(function* (store: KeyValueStore, co
     hold.unref?.()
   }
   const load = Effect.gen(function* () {
+    startSlice()
     let loaded = cache?.deref()
     // Another process may have deleted the conversation since.
     if (loaded === undefined || (loaded.batches > 0 && (yield* read(loaded.batches - 1)) !== loaded.newest)) {

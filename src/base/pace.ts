@@ -14,6 +14,14 @@ const rest = Effect.map(pause, startSlice)
 /** Lets other fibers run if the time is up. Put it between passes over a whole history. */
 export const breathe: Effect.Effect<void> = Effect.suspend(() => (Date.now() < deadline ? Effect.void : rest))
 
+/** A `breathe` with a clock of its own, for a loop in which each round starts a slice, so that none would ever end. */
+export const makeBreather = (): Effect.Effect<void> => {
+  let since = Date.now()
+  return Effect.suspend(() =>
+    Date.now() < since + SLICE_MS ? Effect.void : Effect.map(rest, () => void (since = Date.now()))
+  )
+}
+
 /** Goes on after some work, and at once if there is none, which spares an idle turn a step of the fiber runtime. */
 export const afterwards = <A, E, E2, R>(
   work: Effect.Effect<void, E>,
@@ -47,3 +55,10 @@ export const paced = <A>(start: () => Steps<A>): Effect.Effect<A> =>
       () => last.value as A
     )
   })
+
+/** Runs the steps without a pause, for a caller that cannot wait. */
+export const atOnce = <A>(steps: Steps<A>): A => {
+  let last = steps.next()
+  while (!last.done) last = steps.next()
+  return last.value
+}

@@ -161,13 +161,15 @@ export const discreetly = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E>
   Effect.withFiberRuntime(({ currentTracer: tracer }) =>
     discreet.has(tracer) ? self : Effect.withTracer(self, discreetTracerFor(tracer))
   )
-/** The same until the scope closes. It also silences the line that a stream's failed fiber logs. */
-export const discretion: Effect.Effect<void, never, Scope.Scope> = Effect.andThen(
+const discretion = Effect.andThen(
   Effect.locallyScoped(FiberRef.unhandledErrorLogLevel, Option.none()),
   Effect.tracerWith((tracer) =>
     discreet.has(tracer) ? Effect.void : Effect.withTracerScoped(discreetTracerFor(tracer))
   )
 )
+/** The same for one streamed request, on whichever fiber starts it. It also silences the line that its failure logs. */
+export const streamDiscreetly = <A, E>(self: Stream.Stream<A, E>): Stream.Stream<A, E> =>
+  Stream.unwrapScoped(Effect.as(discretion, self))
 export const withoutFiberLogs = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> =>
   Effect.withUnhandledErrorLogLevel(self, Option.none())
 

@@ -10,12 +10,14 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Base64 from "effect/encoding/Base64"
+import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
 import * as PubSub from "effect/PubSub"
 import * as Result from "effect/Result"
+import * as Scheduler from "effect/Scheduler"
 import * as Schema from "effect/Schema"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import type { HandlerWatcher, Refusal, Reported } from "./types.js"
@@ -43,7 +45,17 @@ export const streamWithContext = <A, E>(
 export const makeLock = (): Semaphore.Semaphore => Semaphore.makeUnsafe(1)
 export const isInterruption = Cause.hasInterruptsOnly
 export const scopedLayer = Layer.effectContext
-export const unwrapScoped = Stream.unwrap
+/** The scope closes when the stream ends, which may be long before its reader's does. An interrupted pull is no end. */
+export const unwrapScoped = <A, E, E2>(self: Effect.Effect<Stream.Stream<A, E>, E2, Scope.Scope>) =>
+  Effect.gen(function* () {
+    const scope = yield* Scope.fork(yield* Effect.scope)
+    const close = (exit: Exit.Exit<unknown, unknown>) =>
+      exit._tag === "Failure" && isInterruption(exit.cause) ? Effect.void : Scope.close(scope, exit)
+    const stream = yield* Effect.onError(Scope.provide(self, scope), (cause) =>
+      Scope.close(scope, Exit.failCause(cause))
+    )
+    return Stream.onExit(stream, close)
+  }).pipe(Stream.unwrap)
 export const catchStream = Stream.catch
 export const subscribe = <A>(pubsub: PubSub.PubSub<A>): Effect.Effect<Stream.Stream<A>, never, Scope.Scope> =>
   Effect.map(PubSub.subscribe(pubsub), (subscription) => Stream.fromSubscription(subscription))
@@ -54,7 +66,10 @@ export const withClock = <A>(self: Effect.Effect<A>, clock: Clock.Clock): Effect
 export const clockAt = (clock: Clock.Clock, nanos: bigint): Clock.Clock =>
   Object.assign(Object.create(clock), { currentTimeNanosUnsafe: () => nanos })
 
-export const pause: Effect.Effect<void> = Effect.yieldNow
+/** `runSync` resumes only its own fiber, so any other that yielded would make it throw. */
+export const pause: Effect.Effect<void> = Effect.withFiber((fiber) =>
+  fiber.getRef(Scheduler.Scheduler).executionMode === "sync" ? Effect.void : Effect.yieldNow
+)
 
 export const labelled = <In, State>(
   metric: Metric.Metric<In, State>,
@@ -113,7 +128,7 @@ export const withoutSecrets = (error: AiError.AiError): AiError.AiError => {
 
 /** Here the request is not in an error's message, which is what spans and logs record. */
 export const discreetly = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> => self
-export const discretion: Effect.Effect<void, never, Scope.Scope> = Effect.void
+export const streamDiscreetly = <A, E>(self: Stream.Stream<A, E>): Stream.Stream<A, E> => self
 
 export const withoutFiberLogs = <A, E>(self: Effect.Effect<A, E>): Effect.Effect<A, E> => self
 

@@ -43,7 +43,7 @@ export interface Dialect {
 
 const JSON_TYPE = "application/json"
 
-const contentOf = ({ body }: Request): Uint8Array | string | undefined => {
+const rawBodyOf = ({ body }: Request): Uint8Array | string | undefined => {
   if (body._tag === "Uint8Array") return body.body
   return body._tag === "Raw" && typeof body.body === "string" ? body.body : undefined
 }
@@ -83,7 +83,7 @@ export const makeTransform =
   ({ endpoint, layout, provider, rewrite }: Dialect): TransformClient =>
   (client) =>
     HttpClient.transform(client, (unchanged, request) => {
-      const content = request.method === "POST" && request.url.split("?")[0]!.endsWith(endpoint) && contentOf(request)
+      const content = request.method === "POST" && request.url.split("?")[0]!.endsWith(endpoint) && rawBodyOf(request)
       if (!content) return unchanged
       return Effect.gen(function* () {
         const context = yield* Effect.context<never>()

@@ -1,3 +1,4 @@
+import { type Json, parse } from "../base/json.js"
 import { memo } from "../base/memo.js"
 import { isBlank } from "../base/text.js"
 import { fieldOf, type Part } from "../history/parts.js"
@@ -15,14 +16,8 @@ export const toCarrier = (block: object): string => CARRIER + JSON.stringify(blo
 
 export const isCarrier = (value: unknown): value is string => typeof value === "string" && value.startsWith(CARRIER)
 
-export const fromCarrier = (value: unknown): Record<string, unknown> | undefined => {
-  if (!isCarrier(value)) return undefined
-  try {
-    return JSON.parse(value.slice(CARRIER.length)) ?? undefined
-  } catch {
-    return undefined
-  }
-}
+export const fromCarrier = (value: unknown): Json | undefined =>
+  isCarrier(value) ? parse(value.slice(CARRIER.length)) : undefined
 
 const CONTENT_FIELD = { anthropic: "content", openai: "encrypted_content" } as const
 

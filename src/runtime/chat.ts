@@ -7,15 +7,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import {
-  type ChatService,
-  discretion,
-  isInterruption,
-  makeLock,
-  streamWithContext,
-  unwrapScoped,
-  withContext
-} from "#compat"
+import { type ChatService, isInterruption, makeLock, streamWithContext, unwrapScoped, withContext } from "#compat"
 import type { CompactionError } from "../base/errors.js"
 import { memo } from "../base/memo.js"
 import * as Options from "../base/options.js"
@@ -127,7 +119,6 @@ const wrap = Effect.fnUntraced(function* (
   const streamText = ({ maxSteps = 1, ...call }: CallOptions & { readonly maxSteps?: number }) =>
     Effect.gen(function* () {
       const span = yield* Effect.makeSpanScoped("Chat.streamText", NO_STACK)
-      yield* discretion
       yield* Effect.uninterruptibleMask((restore) =>
         Effect.andThen(
           restore(lock.take(1)),
@@ -141,19 +132,18 @@ const wrap = Effect.fnUntraced(function* (
         if (unstored.reply.whole) return draft.finish(withReply(draft, unstored, unstored.reply.parts))
         return abandon(draft, unstored, Exit.isSuccess(exit) || isInterruption(exit.cause))
       })
-      const round = (messages: Messages, step: number): Effect.Effect<Parts, unknown> => {
+      const round = (messages: Messages, step: number): Parts => {
         const turn = (unstored = new Turn(setup, call, messages))
         const next = Effect.suspend(() => {
           unstored = undefined
           const after = withReply(draft, turn, turn.reply.parts)
           return step < maxSteps && wantsAnotherRound(turn, after)
-            ? Effect.map(draft.suspend(after, true), () => Stream.unwrap(round(after, step + 1)))
+            ? Effect.map(draft.suspend(after, true), () => round(after, step + 1))
             : Effect.as(draft.finish(after), Stream.empty)
         })
-        return Effect.map(stream(turn), (parts) => Stream.concat(parts, Stream.unwrap(Effect.uninterruptible(next))))
+        return Stream.concat(stream(turn), Stream.unwrap(Effect.uninterruptible(next)))
       }
-      const context = callContext(setup, span)
-      return streamWithContext(yield* withContext(round(draft.opening, 1), context), context)
+      return streamWithContext(round(draft.opening, 1), callContext(setup, span))
     }).pipe(unwrapScoped)
 
   const measure = Effect.gen(function* () {

@@ -4,7 +4,7 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
-import { discretion, type ModelService, streamWithContext, unwrapScoped, useContext, withContext } from "#compat"
+import { type ModelService, streamWithContext, useContext, withContext } from "#compat"
 import * as Options from "../base/options.js"
 import { Courier } from "../providers/exchange.js"
 import { finishOf, type ResponseParts } from "../providers/response.js"
@@ -45,9 +45,8 @@ const decorate = Effect.fnUntraced(function* (strategy: Strategy<unknown, unknow
         const context = withCaptured(current)
         if (Context.get(context, Summarizing)) return inner.streamText(call)
         const { finish, turn } = open("streamText", call, context)
-        const end = () => (finishOf(turn.reply.parts) ? finish(turn.reply.parts) : Effect.void)
-        const parts = streamWithContext(Stream.unwrap(stream(turn)), callContext(turn.setup))
-        return unwrapScoped(Effect.as(Effect.andThen(discretion, Effect.addFinalizer(end)), parts))
+        const end = Effect.suspend(() => (finishOf(turn.reply.parts) ? finish(turn.reply.parts) : Effect.void))
+        return Stream.ensuring(streamWithContext(stream(turn), callContext(turn.setup)), end)
       })
     )
 

@@ -69,7 +69,10 @@ const isHopeless = (meter: Meter): boolean => {
 const isNearLimit = (meter: Meter): boolean =>
   meter.window.learnt && meter.size(meter.origin) > NEAR_LIMIT * meter.window.tokens
 
-/** Whether it is plain at once that `runStrategy` would find nothing due. Most requests need go no further. */
+/**
+ * Whether it is plain at once that `runStrategy` would find nothing due, so it must know every reason to run that
+ * `runStrategy` does. Most requests need go no further.
+ */
 export const isIdle = ({ trigger }: Strategy<unknown, unknown>, meter: Meter): boolean =>
   trigger?.test !== undefined &&
   meter.countAhead(false) === Effect.void &&

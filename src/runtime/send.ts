@@ -8,6 +8,7 @@ import {
   discreetly,
   mapBatches,
   refusalOf,
+  streamDiscreetly,
   useContext,
   withContext,
   withoutSecrets
@@ -93,19 +94,19 @@ const ending = (turn: Turn, options: CallOptions): Parts => {
     : turn.recover({ status: undefined, text: errors.join() })
   const failure = () =>
     Stream.concat(Stream.fromIterable(reply.release()), Stream.fail(asAiError("streamText", incomplete)))
-  return Stream.unwrap(Effect.map(recovered, (retry) => (retry ? Stream.unwrap(stream(turn)) : failure())))
+  return Stream.unwrap(Effect.map(recovered, (retry) => (retry ? stream(turn) : failure())))
 }
 
 const request = (turn: Turn, options: CallOptions): Parts => {
   const { caller, reply, setup } = turn
   let next = (): Parts => ending(turn, options)
-  const parts = modelOf(turn).streamText(setup.courier.begin(caller, options))
+  const parts = streamDiscreetly(modelOf(turn).streamText(setup.courier.begin(caller, options)))
   const received = catchStream(
     mapBatches(parts, (batch) => reply.receive(batch)),
     (error) => {
       next = setup.courier.stopped
         ? () => request(turn, options)
-        : () => Stream.unwrap(Effect.flatMap(retryOrFail(turn, error), () => stream(turn)))
+        : () => Stream.unwrap(Effect.map(retryOrFail(turn, error), () => stream(turn)))
       return Stream.empty
     }
   )
@@ -115,6 +116,6 @@ const request = (turn: Turn, options: CallOptions): Parts => {
   )
 }
 
-/** Run it and its stream in `callContext`, and in a scope that has `discretion`. */
-export const stream = (turn: Turn): Effect.Effect<Parts, unknown> =>
-  Effect.map(turn.prepare(), (options) => request(turn, options))
+/** Run it in `callContext`. */
+export const stream = (turn: Turn): Parts =>
+  Stream.unwrap(Effect.map(turn.prepare(), (options) => request(turn, options)))

@@ -2,7 +2,7 @@ import * as Prompt from "@effect/ai/Prompt"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { pause } from "#compat"
+import { makeBreather, startSlice } from "../../base/pace.js"
 import { textOf } from "../../base/text.js"
 import { sameContent, sharedPrefix } from "../../history/equal.js"
 import type { Messages } from "../../history/parts.js"
@@ -86,6 +86,7 @@ export const walk = Effect.fnUntraced(function* <E, R>(
   const prices = typeof priced === "string" ? pricesOf(priced)! : priced
   const counter = counterOf((yield* Tokenizer).count)
   const outer = yield* Around
+  startSlice()
   const { messages, steps } = yield* recordingOf(prompt)
 
   const act = (history: Prompt.Prompt, bill: Bill) =>
@@ -99,6 +100,7 @@ export const walk = Effect.fnUntraced(function* <E, R>(
 
   const timeline: Array<Request> = []
   const scores: Array<Scores> = []
+  const breathe = makeBreather()
   let previous: Messages = []
   let appended = 0
   // Until the first edit a request is the recording itself, which has lost nothing.
@@ -140,8 +142,7 @@ export const walk = Effect.fnUntraced(function* <E, R>(
       failures: Number(Exit.isFailure(exit))
     })
     if (onRequest !== undefined) yield* onRequest(request, sent)
-    // Each `prepare` starts a slice of its own, so a run of short ones would never find its time up.
-    yield* pause
+    yield* breathe
     previous = content
     appended = at
   }

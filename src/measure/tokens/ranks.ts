@@ -1,4 +1,5 @@
 /** An encoding's tokens. A rank here is a token's place in the order of merging, from 1. */
+import type { Steps } from "../../base/pace.js"
 import { type Bytes, hashBytes, makeBytes, sameBytes } from "./bytes.js"
 
 export const NO_RANK = 0
@@ -72,7 +73,7 @@ const CHARACTERS_A_STEP = 16_384
 const TOKENS_A_STEP = 2048
 
 /** Reads one of js-tiktoken's rank files in short steps. */
-export function* readRanks(source: string): Generator<void, Ranks> {
+export function* readRanks(source: string): Steps<Ranks> {
   const sextets = makeSextets()
   const bytes = makeBytes(Math.ceil(source.length * 0.75))
   const ends = [0]
