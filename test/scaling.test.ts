@@ -96,12 +96,15 @@ describe("an idle turn", () => {
     expect((await run(ContextUsage.of(prompt))).usedTokens).toBeGreaterThan(before.usedTokens + 500)
   })
 
-  it("does not read the other conversations of a layer", async () => {
+  it.each([
+    ["length", (at) => "a".repeat(at + 1)],
+    ["text alone", (at) => `Reply ${100 + at}`]
+  ])("does not read the other conversations of a layer, which differ in %s", async (_, replyOf) => {
     const meter = makeMeter()
     const model = Layer.provide(Compaction.layer(strategy), TestModel.make({ record: false }).layer)
     const send = (at, watch) =>
       LanguageModel.generateText({
-        prompt: H.prompt([H.user("Go."), H.assistant("a".repeat(at + 1)), H.user("More.")].map(watch))
+        prompt: H.prompt([H.user("Go."), H.assistant(replyOf(at)), H.user("More.")].map(watch))
       })
     const program = Effect.gen(function* () {
       for (const at of range(50)) yield* send(at, meter.message)

@@ -1,14 +1,15 @@
 import { memo } from "../base/memo.js"
+import { hashOf } from "../base/text.js"
 import { sameContent, sharedPrefix } from "./equal.js"
 import { kindOf } from "./marks.js"
 import { charsOfMessage } from "./outline.js"
-import type { Message, Messages } from "./parts.js"
+import { type Message, type Messages, partsOf, textOfPart } from "./parts.js"
 
 export interface Entry<A> {
   readonly prefix: Messages
   readonly value: A
   readonly chars: number
-  readonly ending: number
+  readonly ending: string
 }
 
 /** Provider options are left out, since callers move their cache marks on every request. */
@@ -16,9 +17,17 @@ const same = (a: Message, b: Message): boolean => sameContent(a, b) && kindOf(a)
 
 const lengthOf = memo(charsOfMessage)
 
-/** The length of the two messages before `end`. Conversations that share their opening mostly differ in this. */
-const endingOf = (messages: Messages, end: number): number =>
-  end < 2 ? 0 : lengthOf(messages[end - 1]!) + lengthOf(messages[end - 2]!)
+const sampleOf = memo((message: Message): string => {
+  const last = partsOf(message).at(-1)
+  return hashOf(`${lengthOf(message)} ${last && textOfPart(last).slice(-32)}`)
+})
+
+/** A little of the two messages before `end`. Conversations of one length mostly differ in this. */
+const endingOf = (messages: Messages, end: number): string =>
+  messages
+    .slice(Math.max(0, end - 2), end)
+    .map(sampleOf)
+    .join()
 
 const MAX_ENTRIES = 1024
 const MAX_CHARS = 128_000_000
@@ -29,19 +38,20 @@ const MAX_CHARS = 128_000_000
  */
 export class PrefixCache<A> {
   private readonly entries = new Set<Entry<A>>()
+  /** The same entries, by the length of their prefix and then by its ending. */
+  private readonly index = new Map<number, Map<string, Array<Entry<A>>>>()
   private chars = 0
 
-  /** The entry with the longest prefix of `messages`. */
+  /** The entry with the longest prefix of `messages`, and of several the newest. */
   find(messages: Messages, usable: (value: A) => boolean): Entry<A> | undefined {
-    let best: Entry<A> | undefined
-    for (const entry of this.entries) {
-      const { length } = entry.prefix
-      if (length > messages.length || length < (best?.prefix.length ?? 0) || !usable(entry.value)) continue
-      if (entry.ending !== endingOf(messages, length) || !same(entry.prefix[length - 1]!, messages[length - 1]!))
-        continue
-      if (sharedPrefix(entry.prefix, messages, same) === length) best = entry
+    for (let end = this.entries.size > 0 ? messages.length : 0; end > 0; end--) {
+      const found = this.index
+        .get(end)
+        ?.get(endingOf(messages, end))
+        ?.findLast(({ prefix, value }) => usable(value) && sharedPrefix(prefix, messages, same) === end)
+      if (found !== undefined) return found
     }
-    return best
+    return undefined
   }
 
   /** `base` is an entry that `prefix` extends, if the caller has one. */
@@ -50,6 +60,9 @@ export class PrefixCache<A> {
     const entry = { prefix, value, chars, ending: endingOf(prefix, prefix.length) }
     if (prefix.length === 0) return entry
     this.entries.add(entry)
+    const endings = this.index.get(prefix.length) ?? new Map<string, Array<Entry<A>>>()
+    if (!endings.get(entry.ending)?.push(entry)) endings.set(entry.ending, [entry])
+    this.index.set(prefix.length, endings)
     this.chars += chars
     for (const oldest of this.entries) {
       if (oldest === entry || (this.entries.size <= MAX_ENTRIES && this.chars <= MAX_CHARS)) break
@@ -59,6 +72,12 @@ export class PrefixCache<A> {
   }
 
   delete(entry: Entry<A>): void {
-    if (this.entries.delete(entry)) this.chars -= entry.chars
+    if (!this.entries.delete(entry)) return
+    this.chars -= entry.chars
+    const endings = this.index.get(entry.prefix.length)!
+    const alike = endings.get(entry.ending)!
+    alike.splice(alike.indexOf(entry), 1)
+    if (alike.length === 0) endings.delete(entry.ending)
+    if (endings.size === 0) this.index.delete(entry.prefix.length)
   }
 }

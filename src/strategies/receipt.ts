@@ -4,6 +4,7 @@ import { TranscriptHandle } from "../archive/TranscriptHandle.js"
 import { memo } from "../base/memo.js"
 import type { Cut } from "../history/cut.js"
 import { kindOf, note, type Receipt, receiptOf } from "../history/marks.js"
+import { notesIn } from "../history/outline.js"
 import type { Messages } from "../history/parts.js"
 import { sumOf } from "../measure/counter.js"
 import type { Findings, Run } from "./run.js"
@@ -16,7 +17,7 @@ const writtenIn = memo((_: Findings) => new Map<Receipt | undefined, ReadonlyArr
 
 /** The receipts of the cuts in this compaction that led to `messages`. A cut that was discarded has none. */
 export const newReceipts = (messages: Messages, { findings }: Run): ReadonlyArray<Receipt> => {
-  const standing = messages.find((message) => kindOf(message) === "receipt")
+  const standing = notesIn(messages, "receipt")[0]
   return (standing && writtenIn(findings).get(receiptOf(standing))) ?? []
 }
 
