@@ -3,7 +3,17 @@ import { Effect, Ref } from "effect"
 import { Budget, Compaction, GuaranteeError, History, Pin, Strategy } from "effect-compaction"
 import { TestHistory as H, TestModel } from "effect-compaction/testing"
 import { describe, expect, it } from "vitest"
-import { compact, editing, failure, message, providerCall, providerResult, rolesOf, run } from "./support/kit.js"
+import {
+  compact,
+  editing,
+  failure,
+  message,
+  providerCall,
+  providerResult,
+  rolesOf,
+  run,
+  textPart
+} from "./support/kit.js"
 
 const [system, request] = [H.system("Rules"), H.user("Second")]
 const search = message("assistant", providerCall("s"), providerResult("s", "found"))
@@ -113,6 +123,19 @@ describe("the runner names a strategy that", () => {
 })
 
 describe("a custom strategy", () => {
+  it.each([
+    ["a result's id", 3, (part) => ({ ...part, id: "other" })],
+    ["a call's id", 2, (part) => ({ ...part, id: "other" })],
+    ["who runs a call", 2, (part) => ({ ...part, params: { edited: true }, providerExecuted: true })],
+    ["a call into text", 2, () => textPart("Called.")],
+    ["text into blanks", 1, () => textPart(" ")]
+  ])("may not change %s, though every message stays in its place", async (_, at, edit) => {
+    const changed = editing((messages) =>
+      messages.with(at, { ...messages[at], content: messages[at].content.map(edit) })
+    )
+    expect(await failure(history, changed)).toBeInstanceOf(GuaranteeError)
+  })
+
   it("may not add to a history's faults by repeating any stretch of it", async () => {
     const broken = H.prompt(H.user("a"), H.step({ result: "" })[0], H.user(" "), H.assistant("b"), request)
     const faults = History.validate(broken).length

@@ -5,7 +5,7 @@ import { isRequest, type Kind, partMarkOf } from "./marks.js"
 import { notesIn, systemIn } from "./outline.js"
 import { fieldOf, type Messages, type Part, partsOf, textOfPart } from "./parts.js"
 import { awaitsApproval, pairUp, pendingCalls, unseenFrom } from "./steps.js"
-import { hasViolationInEdit, newViolation } from "./validate.js"
+import { hasViolationInEdit, isRewording, newViolation } from "./validate.js"
 
 /** Says which guarantee an edit broke, if any. */
 type Guarantee = (before: Messages, after: Messages) => string | undefined
@@ -126,10 +126,12 @@ const linksWhole: Guarantee = (before, after) =>
     ? (providerPairsWhole(before, after) ?? approvalsWhole(before, after))
     : undefined
 
+const stepsWhole: Guarantee = (before, after) =>
+  isRewording(before, after) ? undefined : (noNewViolation(before, after) ?? linksWhole(before, after))
+
 /** What an edit is held to, once system messages and pins are back. */
 export const GUARANTEES: ReadonlyArray<Guarantee> = [
-  noNewViolation,
-  linksWhole,
+  stepsWhole,
   noNewSystem,
   requestKept,
   unseenKept,

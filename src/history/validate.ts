@@ -63,6 +63,31 @@ export const hasViolationInEdit = (before: Messages, after: Messages): boolean =
   return violationsOf(after.slice(0, end), from).length > 0
 }
 
+const PAIRED_BY = ["id", "providerExecuted"] as const
+
+const isRewordedPart = (before: Part, after: Part): boolean => {
+  if (Object.is(before, after)) return true
+  const type = fieldOf(after, "type")
+  if (type !== fieldOf(before, "type")) return false
+  if (type !== "tool-call" && type !== "tool-result") return type === "text" && !isBlankText(after)
+  return PAIRED_BY.every(
+    (key) => fieldOf(before as Prompt.ToolCallPart, key) === fieldOf(after as Prompt.ToolCallPart, key)
+  )
+}
+
+/** Whether an edit changed only what texts, calls and results say, which can break no rule. It reads nothing else. */
+export const isRewording = (before: Messages, after: Messages): boolean =>
+  before.length === after.length &&
+  after.every((message, at) => {
+    if (Object.is(message, before[at])) return true
+    const [old, parts] = [partsOf(before[at]!), partsOf(message)]
+    return (
+      roleOf(message) === roleOf(before[at]!) &&
+      parts.length === old.length &&
+      parts.every((part, index) => isRewordedPart(old[index]!, part))
+    )
+  })
+
 const keyOf = ({ callId, rule }: Violation): string => `${rule} ${callId}`
 
 /** The first violation in `after` beyond those in `before`, which is read only if `after` has any. */

@@ -131,6 +131,8 @@ const MISCHIEF = {
         ? mapParts([each], (part) => (part.text ? { ...part, text: part.text.slice(0, n) } : part))[0]
         : each
     ),
+  swapRole: (messages, n) =>
+    messages.map((each, at) => (at === n && each.role === "user" ? { ...each, role: "assistant" } : each)),
   wipeResults: (messages) =>
     mapParts(messages, (part) => (part.type === "tool-result" ? { ...part, result: "" } : part))
 }
