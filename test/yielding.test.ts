@@ -2,8 +2,9 @@
 import { Effect } from "effect"
 import { History, Strategy } from "effect-compaction"
 import { Eval, TestHistory as H, Transcript } from "effect-compaction/testing"
-import { expect, it } from "vitest"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { Library } from "../src/archive/search.js"
+import { startSlice } from "../src/base/pace.js"
 import { absentFrom, recordingOf } from "../src/evals/replay/recording.js"
 import { partsOf } from "../src/history/parts.js"
 import { estimator } from "../src/measure/counter.js"
@@ -48,7 +49,22 @@ it.each(Object.keys(jobs))("%s yields", async (job) => {
   expect(await turnsDuring(jobs[job]!())).toBeGreaterThan(100)
 })
 
-it("a replay yields between requests, each of which is too short to", async () => {
-  const turns = await turnsDuring(Eval.replay(H.prompt(messages.slice(0, 200)), Strategy.none, { budget: 1e6 }))
-  expect(turns).toBeGreaterThan(20)
+it.each([
+  { ms: 10, every: 1 },
+  { ms: 3, every: 3 }
+])("a replay whose requests take $ms ms yields after every $every", async ({ every, ms }) => {
+  // Time passes only between requests, so nothing inside one yields.
+  let [now, turned] = [Date.now(), true]
+  const clock = vi.spyOn(Date, "now").mockImplementation(() => now)
+  onTestFinished(() => (clock.mockRestore(), startSlice()))
+  const seen: Array<boolean> = []
+  const onRequest = () =>
+    Effect.sync(() => {
+      seen.push(turned)
+      turned = false
+      now += ms
+      setImmediate(() => (turned = true))
+    })
+  await Effect.runPromise(Eval.replay(H.toolLoop(20), Strategy.none, { budget: 1000, onRequest }))
+  expect(seen).toEqual(Array.from({ length: 20 }, (_, at) => at % every === 0))
 })
