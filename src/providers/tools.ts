@@ -28,18 +28,14 @@ const toolDefinition = memo((tool: Tool.Any) =>
   definition(() => ({ name: tool.name, description: tool.description, parameters: toolSchemaOf(tool) }))
 )
 const NO_TOOLS: HasTools["tools"] = {}
-const lastSeen = memo((_: HasTools["tools"]) => ({
-  listed: [] as Array<Tool.Any>,
-  definitions: [] as Array<Definition>
-}))
+const lastListed = new WeakMap<HasTools["tools"], ReadonlyArray<Definition>>()
 
 /** The same list for as long as a toolkit holds the same tools, so that its hash is worked out once. */
 const allDefinitions = (tools: HasTools["tools"]): ReadonlyArray<Definition> => {
-  const [last, listed] = [lastSeen(tools), Object.values(tools)]
-  if (listed.length !== last.listed.length || listed.some((tool, at) => tool !== last.listed[at])) {
-    Object.assign(last, { listed, definitions: listed.map(toolDefinition) })
-  }
-  return last.definitions
+  const [last, current] = [lastListed.get(tools), Object.values(tools).map(toolDefinition)]
+  if (last?.length === current.length && last.every((each, at) => each === current[at])) return last
+  lastListed.set(tools, current)
+  return current
 }
 
 const objectDefinition = memo((schema: object) => definition(() => objectSchemaOf(schema)))
