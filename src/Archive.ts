@@ -7,12 +7,12 @@ import { scopedLayer } from "#compat"
 import * as Options from "./internal/base/options.js"
 import { serviceOf } from "./internal/archive/readers.js"
 import { Archive } from "./internal/archive/service.js"
-import { ChatArchive, openNamed, openUnnamed } from "./internal/archive/store.js"
-import { type Handlers, handlersFor, toolkit } from "./internal/archive/tools.js"
+import { ChatArchive, openNamed, openUnnamed } from "./internal/archive/openArchive.js"
+import { type Handlers, handlersFor, toolkit } from "./internal/archive/recallTools.js"
 import { TranscriptHandle } from "./TranscriptHandle.js"
 
 export { Archive, type Entry, type Hit, type Service } from "./internal/archive/service.js"
-export { type Handlers, toolkit } from "./internal/archive/tools.js"
+export { type Handlers, toolkit } from "./internal/archive/recallTools.js"
 
 /**
  * Moves the messages that a chat's compactions cover to a `KeyValueStore`, and provides the handlers of

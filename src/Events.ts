@@ -5,7 +5,7 @@ import * as Stream from "effect/Stream"
 import { scopedLayer, yieldToEventLoop } from "#compat"
 import * as Options from "./internal/base/options.js"
 import { type Event, listening, type Sink } from "./internal/report/event.js"
-import { makeHub } from "./internal/report/hub.js"
+import { makeHub } from "./internal/report/eventPubSub.js"
 
 export type {
   CallUsageEvent,

@@ -1,10 +1,10 @@
 /** Where the whole run is kept, for receipts to point at. There is none by default; `Archive.layer` supplies one. */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { TranscriptHandle } from "./internal/archive/handle.js"
+import { TranscriptHandle } from "./internal/archive/TranscriptHandle.js"
 import * as Options from "./internal/base/options.js"
 
-export { type Service, TranscriptHandle } from "./internal/archive/handle.js"
+export { type Service, TranscriptHandle } from "./internal/archive/TranscriptHandle.js"
 
 /**
  * Ends each receipt with this handle. An effect is run when a receipt is written.

@@ -7,7 +7,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { ModelApiError } from "./internal/base/errors.js"
 import { sha256 } from "./internal/base/sha256.js"
-import { isCode } from "./internal/report/event.js"
+import { isCode } from "./internal/report/errorLabel.js"
 import { Around, type Summary } from "./internal/summary/service.js"
 
 const Recorded = Schema.Struct({

@@ -6,7 +6,7 @@ import type { Messages } from "../../src/internal/history/parts.js"
 import { type Counter, counterOf } from "../../src/internal/measure/counter.js"
 import { Around, type Request, Summarizer, type Summary } from "../../src/internal/summary/service.js"
 import { Eval } from "../../src/testing.js"
-import { walk } from "../../src/testing/replay/walk.js"
+import { walk } from "../../src/testing/replay/replayRun.js"
 import { Tokenizer } from "../../src/Tokenizer.js"
 import type { Replayer } from "../runs.js"
 

@@ -2,7 +2,7 @@ import { parseArgs } from "node:util"
 import * as Eval from "../testing/Eval.js"
 import { maxBytes } from "../testing/Transcript.js"
 import { CAVEAT } from "./columns.js"
-import { messageOf } from "./text.js"
+import { messageOf } from "./format.js"
 
 /** A mistake on the command line. The command exits with 2. */
 export class UsageError extends Error {}

@@ -1,6 +1,6 @@
 /** What the terminal and the page both say. */
 import { LONG_RUN, type Report, type Row, type Run } from "./report.js"
-import { counted, whole } from "./text.js"
+import { counted, whole } from "./format.js"
 
 export const CAVEAT =
   "A replay shows what the model could have seen and what it would have cost, not whether the task would have succeeded."

@@ -4,7 +4,7 @@ import { join } from "node:path"
 import { buffer } from "node:stream/consumers"
 import { getHeapStatistics } from "node:v8"
 import * as Effect from "effect/Effect"
-import { checkSize } from "../testing/readers/limit.js"
+import { checkSize } from "../testing/readers/sizeLimit.js"
 import * as Transcript from "../testing/Transcript.js"
 
 const isFolder = (path: string): Promise<boolean> =>

@@ -3,7 +3,7 @@ import type * as Eval from "../testing/Eval.js"
 import { checkProbesByRun } from "../testing/replay/probes.js"
 import { UsageError } from "./args.js"
 import { readText } from "./files.js"
-import { messageOf } from "./text.js"
+import { messageOf } from "./format.js"
 
 type Probes = ReadonlyArray<Eval.Probe>
 

@@ -1,4 +1,4 @@
-import { printable } from "./text.js"
+import { printable } from "./format.js"
 
 type Stream = Pick<NodeJS.WriteStream, "isTTY" | "columns" | "write">
 

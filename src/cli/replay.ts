@@ -13,9 +13,9 @@ import { readProbes } from "./probes.js"
 import { showProgress } from "./progress.js"
 import { LONG_RUN, type Report, rowOf, type Run, type RunRow, totalsOf } from "./report.js"
 import { type Strategies, strategiesFor } from "./strategies.js"
-import { textOfReport } from "./table.js"
+import { textOfReport } from "./terminalReport.js"
 import { complain, print } from "./terminal.js"
-import { jsonOf, messageOf, whole } from "./text.js"
+import { jsonOf, messageOf, whole } from "./format.js"
 
 /** The exact tokenizer, if its optional peer is installed. */
 const exactTokenizer = (): Promise<Layer.Layer<never> | undefined> =>

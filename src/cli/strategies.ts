@@ -5,7 +5,7 @@ import { isStrategy, type Strategy } from "../internal/strategy/Strategy.js"
 import { provide } from "../strategies/provide.js"
 import * as Eval from "../testing/Eval.js"
 import { type Args, UsageError } from "./args.js"
-import { messageOf } from "./text.js"
+import { messageOf } from "./format.js"
 
 /** A service that a user's strategy needs and lacks shows up as that strategy's failure. */
 export type Strategies = Readonly<Record<string, Strategy<unknown>>>

@@ -1,6 +1,6 @@
 import { Console } from "node:console"
 import { clearProgress } from "./progress.js"
-import { messageOf, printable } from "./text.js"
+import { messageOf, printable } from "./format.js"
 
 const { stderr, stdout } = process
 

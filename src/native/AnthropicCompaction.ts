@@ -20,9 +20,9 @@ import {
   withHanded
 } from "./anthropicWire.js"
 import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
-import { piecesOf } from "./pieces.js"
-import { CompactCall, nativeStrategy } from "./strategy.js"
-import { makeTransform, type TransformClient } from "./transform.js"
+import { piecesOf } from "./requestParts.js"
+import { CompactCall, nativeStrategy } from "./onDemandStrategy.js"
+import { makeTransform, type TransformClient } from "./httpTransform.js"
 
 export interface TransformOptions {
   /**

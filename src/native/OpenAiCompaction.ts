@@ -10,9 +10,9 @@ import type { Strategy } from "../internal/strategy/Strategy.js"
 import { Summarizing } from "../internal/summary/service.js"
 import { type Json, objectsOf } from "../internal/base/json.js"
 import { asResponse, editResponse, eventEditor, pieceOf, sinceItem, withHanded } from "./openAiWire.js"
-import { piecesOf } from "./pieces.js"
-import { CompactCall, nativeStrategy } from "./strategy.js"
-import { makeTransform, type TransformClient } from "./transform.js"
+import { piecesOf } from "./requestParts.js"
+import { CompactCall, nativeStrategy } from "./onDemandStrategy.js"
+import { makeTransform, type TransformClient } from "./httpTransform.js"
 
 export type TransformOptions =
   | {

@@ -2,8 +2,8 @@
 import type { Bill, Handed, Piece } from "../internal/providers/exchange.js"
 import { contentOf, detach, fromCarrier, isCarrier, toCarrier } from "../internal/providers/native.js"
 import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
-import { contentsOf, splitAt } from "./pieces.js"
-import type { EventEditor } from "./sse.js"
+import { contentsOf, splitAt } from "./requestParts.js"
+import type { EventEditor } from "./serverSentEvents.js"
 
 const isBoundary = (block: Json | undefined): boolean => contentOf("anthropic", block) !== undefined
 

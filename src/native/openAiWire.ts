@@ -2,8 +2,8 @@
 import type { Handed, Piece } from "../internal/providers/exchange.js"
 import { attach, contentOf, detach, fromCarrier, isCarrier, toCarrier } from "../internal/providers/native.js"
 import { isJson, type Json, objectOf, objectsOf } from "../internal/base/json.js"
-import { splitAt } from "./pieces.js"
-import type { EventEditor } from "./sse.js"
+import { splitAt } from "./requestParts.js"
+import type { EventEditor } from "./serverSentEvents.js"
 
 const isBoundary = (item: Json | undefined): boolean => contentOf("openai", item) !== undefined
 const isSystem = ({ role }: Json): boolean => role === "system" || role === "developer"

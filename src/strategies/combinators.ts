@@ -7,7 +7,7 @@ import type { CompactionError, ModelApiError } from "../internal/base/errors.js"
 import * as Options from "../internal/base/options.js"
 import { restoreSummary } from "../internal/history/restore.js"
 import { inTokens, limitRule } from "../internal/measure/budgets.js"
-import { labelOf } from "../internal/report/event.js"
+import { labelOf } from "../internal/report/errorLabel.js"
 import { enforce } from "../internal/strategy/enforce.js"
 import type { Run } from "../internal/strategy/run.js"
 import {

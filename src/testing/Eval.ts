@@ -10,9 +10,9 @@ import { isStrategy, type ServicesOf, type Strategy, strategyRule } from "../int
 import { Tokenizer } from "../Tokenizer.js"
 import { checkProbes, checkProbesByRun, type Probe } from "./replay/probes.js"
 import { recordingOf } from "./replay/recording.js"
-import { REPLAY_RULES, runRule } from "./replay/rules.js"
+import { REPLAY_RULES, runRule } from "./replay/argumentRules.js"
 import { type Scores, total } from "./replay/scores.js"
-import { actOf, promptOf, type Replay, type ReplayOptions, type Run, walk } from "./replay/walk.js"
+import { actOf, promptOf, type Replay, type ReplayOptions, type Run, walk } from "./replay/replayRun.js"
 
 export { type Answer, ask, type AskOptions, type Reading } from "./replay/ask.js"
 export {
@@ -27,7 +27,7 @@ export {
 export { defaultPrices, type Prices, pricesOf } from "./replay/prices.js"
 export type { Probe } from "./replay/probes.js"
 export { type Scores, total } from "./replay/scores.js"
-export type { Replay, ReplayOptions, Request, Run } from "./replay/walk.js"
+export type { Replay, ReplayOptions, Request, Run } from "./replay/replayRun.js"
 
 export interface CompareOptions extends Omit<ReplayOptions, "probes"> {
   /** Probes by the name of their run. A run with none has no `factsInView`. */

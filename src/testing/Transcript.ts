@@ -8,8 +8,8 @@
  */
 import type * as Prompt from "@effect/ai/Prompt"
 import type * as Effect from "effect/Effect"
-import { parseJson } from "./readers/json.js"
-import { checkText, MAX_BYTES } from "./readers/limit.js"
+import { parseJson } from "./readers/parseJson.js"
+import { checkText, MAX_BYTES } from "./readers/sizeLimit.js"
 import { read } from "./readers/read.js"
 import { runReader } from "./readers/runReader.js"
 import type { TranscriptError } from "./TranscriptError.js"

@@ -5,7 +5,7 @@ import { detached, elide } from "../../internal/base/text.js"
 import type { Message, Messages } from "../../internal/history/parts.js"
 import type * as Eval from "../../testing/Eval.js"
 import { display } from "../../testing/replay/display.js"
-import { printableLines, whole } from "../text.js"
+import { printableLines, whole } from "../format.js"
 
 /** A message by its number, or a stretch of the history before the compaction, as its start and length. */
 type Piece = number | [start: number, length: number]

@@ -14,7 +14,7 @@ import {
   runsInTotals
 } from "../columns.js"
 import type { Report, Row, Run, RunRow } from "../report.js"
-import { counted, htmlOf, jsonOf, whole } from "../text.js"
+import { counted, htmlOf, jsonOf, whole } from "../format.js"
 import { CHARTS } from "./charts.js"
 import type { CompactionData } from "./Compactions.js"
 import { COLOURS, STYLE } from "./style.js"

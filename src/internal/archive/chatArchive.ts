@@ -7,11 +7,11 @@ import { type ArchiveMark, archiveMarkOf, MARK_KEY, type Mark, markOf, withMark 
 import { outlineOf } from "../history/outline.js"
 import { bodyStart, type Message, type Messages, type Part, partsOf } from "../history/parts.js"
 import { contextOf, lastArchived, newestCheckpoint, withCheckpoint } from "../history/transcript.js"
-import { archiveError } from "./log.js"
-import { appendMessages, endAt, messagesUpTo } from "./messageLog.js"
+import { archiveError } from "./batchStore.js"
+import { appendMessages, endAt, messagesUpTo } from "./messageBatches.js"
 import { archivedOf } from "./positions.js"
-import { oldestFirst } from "./source.js"
-import { ChatArchive, type ChatLogs } from "./store.js"
+import { oldestFirst } from "./entryStreams.js"
+import { ChatArchive, type ChatLogs } from "./openArchive.js"
 
 export const currentChatLogs: Effect.Effect<ChatLogs | undefined> = Effect.map(
   Effect.serviceOption(ChatArchive),

@@ -8,9 +8,9 @@ import { type Messages, partsOf } from "../history/parts.js"
 import { contextOf } from "../history/transcript.js"
 import { currentChatLogs, identityOf, isLegacy } from "./chatArchive.js"
 import { describeEntry, pageCount, pageOf, textOfEntry } from "./entry.js"
-import { messagesUpTo } from "./messageLog.js"
+import { messagesUpTo } from "./messageBatches.js"
 import { archivedOf, parseId, positioned, type Span } from "./positions.js"
-import { CurrentTranscript, isRecallTool } from "./recall.js"
+import { CurrentTranscript, isRecallTool } from "./recallContext.js"
 import { searchEntries } from "./search.js"
 import type { Entry, Hit, Service } from "./service.js"
 import {
@@ -21,8 +21,8 @@ import {
   partsIn,
   partsWithin,
   type PositionedMessages
-} from "./source.js"
-import type { ChatLogs, Opened } from "./store.js"
+} from "./entryStreams.js"
+import type { ChatLogs, Opened } from "./openArchive.js"
 
 interface Page {
   readonly label: string

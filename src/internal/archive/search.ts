@@ -6,7 +6,7 @@ import { boundaryAt, detached } from "../base/text.js"
 import { itemsIn, runYielding, type Work } from "../base/yielding.js"
 import { describeEntry, PAGE_CHARS, pageCount, pageOf, textOfEntry } from "./entry.js"
 import type { Entry, Hit } from "./service.js"
-import type { Entries } from "./source.js"
+import type { Entries } from "./entryStreams.js"
 
 const SNIPPET_CHARS = 300
 /** Each word of a query costs a pass over the text. */

@@ -2,8 +2,6 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { contextFromMap, servicesOf } from "#compat"
 import { memo } from "../base/memo.js"
-import { sameContent, sharedPrefix } from "../history/equal.js"
-import { type Messages, type Part, partsOf, textOfPart } from "../history/parts.js"
 import type { ContextUsage } from "../measure/Meter.js"
 import type { CallTokens } from "../providers/models.js"
 
@@ -91,51 +89,4 @@ export const publish = (sinks: ReadonlyArray<Sink>, event: () => Event): Effect.
   if (sinks.length === 0) return Effect.void
   const built = event()
   return Effect.forEach(sinks, (sink) => sink(built), { discard: true })
-}
-
-/** Whether a `ModelApiError`'s reason is a code, and not free text that may quote the history. */
-export const isCode = (reason: unknown): boolean => /^[\w-]{1,32}$/.test(String(reason))
-
-/** An error's name and reason. Its message may quote the history or a key, so that is never reported. */
-export const labelOf = (error: unknown): string => {
-  const { _tag, name, reason } = (error ?? {}) as Record<string, unknown>
-  const tag = [_tag, name].find((label) => typeof label === "string") ?? "Error"
-  return tag === "ModelApiError" && isCode(reason) ? `${tag}: ${reason}` : String(tag)
-}
-
-type Result = Extract<Part, { type: "tool-result" }>
-
-const without = (results: ReadonlyArray<Result>, others: ReadonlyArray<Result>): Array<Result> => {
-  const excluded = new Set(others)
-  return results.filter((result) => !excluded.has(result))
-}
-
-const resultsIn = (messages: Messages, from: number): Array<Result> => {
-  const results: Array<Result> = []
-  for (let at = from; at < messages.length; at++) {
-    for (const part of partsOf(messages[at]!)) if (part.type === "tool-result") results.push(part)
-  }
-  return results
-}
-
-export const changesOf = (before: Messages, after: Messages): Pick<Report, "firstChanged" | "removedResults"> => {
-  if (before === after) return { firstChanged: undefined, removedResults: [] }
-  const firstChanged = sharedPrefix(before, after, sameContent)
-  const [old, kept] = [resultsIn(before, firstChanged), resultsIn(after, firstChanged)]
-  // A strategy may have copied a result that it kept. Ids and contents repeat, so each copy stands for one original.
-  const copies = new Map<string, Map<string, number>>()
-  for (const part of without(kept, old)) {
-    const [texts, text] = [copies.get(part.id) ?? new Map<string, number>(), textOfPart(part)]
-    copies.set(part.id, texts.set(text, (texts.get(text) ?? 0) + 1))
-  }
-  const wasCopied = (part: Result): boolean => {
-    const texts = copies.get(part.id)
-    if (texts === undefined) return false
-    const text = textOfPart(part)
-    const left = texts.get(text) ?? 0
-    if (left > 0) texts.set(text, left - 1)
-    return left > 0
-  }
-  const removedResults = without(old, kept).flatMap((part) => (wasCopied(part) ? [] : { id: part.id, name: part.name }))
-  return { firstChanged, removedResults }
 }

@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { TranscriptHandle } from "../archive/handle.js"
+import { TranscriptHandle } from "../archive/TranscriptHandle.js"
 import { sumOf } from "../base/collections.js"
 import type { Cut } from "../history/cut.js"
 import { kindOf, note, notesIn, type Receipt, receiptOf } from "../history/marks.js"

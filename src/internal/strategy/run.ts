@@ -5,7 +5,7 @@ import type { Receipt } from "../history/marks.js"
 import type { Messages } from "../history/parts.js"
 import { CurrentMeter, type Meter } from "../measure/Meter.js"
 import type { Report } from "../report/event.js"
-import { SummaryCaller } from "../summary/metered.js"
+import { SummaryCaller } from "../summary/callAccounting.js"
 
 /** What the strategies of one compaction tell the runner, besides their result. */
 export interface Findings {

@@ -5,10 +5,10 @@ import { type Message, type Messages, textOfMessage } from "../history/parts.js"
 import { familyOf } from "../providers/models.js"
 import { rejected } from "../summary/failure.js"
 import { capOf } from "../summary/limits.js"
-import { metered } from "../summary/metered.js"
+import { metered } from "../summary/callAccounting.js"
 import { BRIDGE, SUMMARY_LABEL, wordingFor } from "../summary/prompts.js"
 import { Summarizer } from "../summary/service.js"
-import { writeSummary } from "../summary/write.js"
+import { writeSummary } from "../summary/writeInChunks.js"
 import type { Run } from "./run.js"
 
 export interface SummaryOptions {

@@ -2,7 +2,8 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { isInterruption } from "#compat"
 import type { Meter } from "../measure/Meter.js"
-import { labelOf, type Report } from "../report/event.js"
+import { labelOf } from "../report/errorLabel.js"
+import { type Report } from "../report/event.js"
 
 /** Nothing has changed yet. */
 export const queuedReport = (strategy: string, meter: Meter): Report => ({

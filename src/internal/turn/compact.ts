@@ -1,7 +1,7 @@
 /** The step of a turn that brings the context under its strategy's trigger and under any learnt limit. */
 import * as Effect from "effect/Effect"
 import { withContext } from "#compat"
-import { offersRecall } from "../archive/recall.js"
+import { offersRecall } from "../archive/recallContext.js"
 import type { Messages } from "../history/parts.js"
 import { bytesOf, bytesWithoutOldFiles, fixedBytesOf, hasFiles } from "../measure/bytes.js"
 import { Meter } from "../measure/Meter.js"

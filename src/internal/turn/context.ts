@@ -7,7 +7,7 @@ import * as Tracer from "effect/Tracer"
 import type { ModelService } from "#compat"
 import { memo } from "../base/memo.js"
 import { Payers } from "../report/usage.js"
-import { metered } from "../summary/metered.js"
+import { metered } from "../summary/callAccounting.js"
 import { onModel } from "../summary/model.js"
 import { Summarizer } from "../summary/service.js"
 

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Budget from "../../Budget.js"
 import { type Messages, pairUp, stepStart, unseenFrom } from "../../Edit.js"
-import { offersRecall } from "../../internal/archive/recall.js"
+import { offersRecall } from "../../internal/archive/recallContext.js"
 import type { Part } from "../../internal/history/parts.js"
 import type { Meter } from "../../internal/measure/Meter.js"
 import { idOfPart } from "../../internal/strategy/pointers.js"

@@ -3,7 +3,7 @@ import type { Work } from "../../internal/base/yielding.js"
 import type { Transcript } from "../Transcript.js"
 import { makeMessage, makePart } from "../../internal/history/make.js"
 import { type Options, type Parts, type ToolOutput, toOptions } from "./parts.js"
-import { type Json, Malformed } from "./wire.js"
+import { type Json, Malformed } from "./shapes.js"
 
 export interface Format {
   readonly name: Transcript["format"]

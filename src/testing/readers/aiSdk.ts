@@ -5,7 +5,7 @@ import { objectOf } from "../../internal/base/json.js"
 import type { Conversation, Format } from "./Conversation.js"
 import { requireContent } from "./message.js"
 import { bytesOf } from "./parts.js"
-import { badRole, type Block, blocksOf, hasBlock, isAbsent, isList, type Json, Malformed, shape } from "./wire.js"
+import { badRole, type Block, blocksOf, hasBlock, isAbsent, isList, type Json, Malformed, shape } from "./shapes.js"
 
 const Text = shape("a text or reasoning part", { text: Schema.String })
 const toolFields = { toolCallId: Schema.String, toolName: Schema.String }

@@ -2,7 +2,7 @@
 import { objectOf } from "../../internal/base/json.js"
 import { aiSdk } from "./aiSdk.js"
 import type { Conversation, Format } from "./Conversation.js"
-import { type Block, blocksOf, isBlock, isList, type Json } from "./wire.js"
+import { type Block, blocksOf, isBlock, isList, type Json } from "./shapes.js"
 
 /** Sources and an app's own data are shown to the user, and not to the model. */
 const isForDisplay = ({ type }: Block): boolean => /^(?:source$|source-|data-)/.test(type)

@@ -12,7 +12,7 @@ import {
   MaybeBoolean,
   MaybeString,
   shape
-} from "./wire.js"
+} from "./shapes.js"
 
 const Message = shape("the message", { ...messageFields, id: Anything })
 const Thinking = shape("a thinking block", { thinking: Schema.String, signature: MaybeString })

@@ -22,7 +22,7 @@ import {
   MaybeNumber,
   MaybeString,
   shape
-} from "./wire.js"
+} from "./shapes.js"
 
 const options = Schema.optional(Schema.Struct({}))
 const Message = shape("the message", { role: Schema.String, options })

@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import type { Conversation } from "./Conversation.js"
 import type { Parts } from "./parts.js"
-import { Anything, badRole, isAbsent, isBlock, isList, type Json, Malformed, MaybeNumber, shape } from "./wire.js"
+import { Anything, badRole, isAbsent, isBlock, isList, type Json, Malformed, MaybeNumber, shape } from "./shapes.js"
 
 /** `usage` and `model` are read for every format at once, by `recordResponse`. */
 export const messageFields = { role: Schema.String, content: Anything, usage: Anything, model: Anything }

@@ -24,7 +24,7 @@ import {
   MaybeBoolean,
   MaybeString,
   shape
-} from "./wire.js"
+} from "./shapes.js"
 
 const Message = shape("the message", messageFields)
 const Reply = shape("the message", {

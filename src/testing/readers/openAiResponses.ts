@@ -12,7 +12,7 @@ import {
   toolOutput,
   unknownPart
 } from "./parts.js"
-import { Anything, type Block, blocksOf, hasBlock, isAbsent, isBlock, type Json, MaybeString, shape } from "./wire.js"
+import { Anything, type Block, blocksOf, hasBlock, isAbsent, isBlock, type Json, MaybeString, shape } from "./shapes.js"
 
 const itemFields = { id: MaybeString, status: MaybeString, usage: Anything, model: Anything }
 

@@ -14,7 +14,7 @@ import {
   type Json,
   Malformed,
   shape
-} from "./wire.js"
+} from "./shapes.js"
 
 export type Parts = ReadonlyArray<Prompt.Part>
 

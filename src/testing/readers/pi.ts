@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import type { Work } from "../../internal/base/yielding.js"
 import type { Conversation, Format } from "./Conversation.js"
-import { branchTo, type Entry, type Line, type Log, parentsIn } from "./log.js"
+import { branchTo, type Entry, type Line, type Log, parentsIn } from "./sessionFile.js"
 import { addInput, messageFields, recordResponse, requireContent } from "./message.js"
 import { callPart, commonBlock, filePart, type Parts, reasoningPart, textParts, toolOutput } from "./parts.js"
 import {
@@ -15,7 +15,7 @@ import {
   MaybeNumber,
   MaybeString,
   shape
-} from "./wire.js"
+} from "./shapes.js"
 
 const Message = shape("the message", { ...messageFields, timestamp: Anything })
 const Thinking = shape("a thinking block", { thinking: Schema.String })

@@ -14,7 +14,7 @@ import {
   type ToolOutput,
   unknownPart
 } from "./parts.js"
-import { Anything, isList, isObject, type Json, Malformed, MaybeString, shape } from "./wire.js"
+import { Anything, isList, isObject, type Json, Malformed, MaybeString, shape } from "./shapes.js"
 
 const Message = shape("the message", { parts: Schema.Array(Schema.Unknown), instructions: MaybeString })
 const Part = shape("a part", { part_kind: Schema.String, content: Anything })

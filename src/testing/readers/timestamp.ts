@@ -1,5 +1,5 @@
 import { objectOf } from "../../internal/base/json.js"
-import type { Json } from "./wire.js"
+import type { Json } from "./shapes.js"
 
 const ISO_8601 = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:?\d\d)?$/
 

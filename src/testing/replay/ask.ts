@@ -10,9 +10,9 @@ import { isStrategy, type Strategy, strategyRule } from "../../internal/strategy
 import { guarded } from "../../internal/summary/model.js"
 import { display } from "./display.js"
 import { checkProbes, type Probe } from "./probes.js"
-import { REPLAY_RULES, runRule } from "./rules.js"
-import { actOf, promptOf, type Replay, type ReplayOptions, type Run, walk } from "./walk.js"
-import { quoted as quotedLines } from "../../internal/summary/render.js"
+import { REPLAY_RULES, runRule } from "./argumentRules.js"
+import { actOf, promptOf, type Replay, type ReplayOptions, type Run, walk } from "./replayRun.js"
+import { quoted as quotedLines } from "../../internal/summary/renderTranscript.js"
 
 export interface AskOptions<E = never, R = never> extends ReplayOptions {
   readonly probes: ReadonlyArray<Probe>

@@ -6,7 +6,7 @@ import * as Options from "../../internal/base/options.js"
 import * as Budget from "../../Budget.js"
 import * as Strategy from "../../Strategy.js"
 import { Summarizer } from "../../internal/summary/service.js"
-import { namesIn, shownBy } from "./text.js"
+import { namesIn, shownBy } from "./namesAndLines.js"
 
 const SUMMARY_NAMES = 60
 const SUMMARY_TOKENS = 1000

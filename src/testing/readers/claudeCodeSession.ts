@@ -2,8 +2,8 @@
 import { objectOf, objectsOf } from "../../internal/base/json.js"
 import type { Work } from "../../internal/base/yielding.js"
 import { anthropicMessages } from "./anthropicMessages.js"
-import { branchTo, type Entry, type Line, type Log, parentsIn } from "./log.js"
-import { isList, isObject, type Json } from "./wire.js"
+import { branchTo, type Entry, type Line, type Log, parentsIn } from "./sessionFile.js"
+import { isList, isObject, type Json } from "./shapes.js"
 
 /** A compaction starts a new root, and names the end of what it replaced and of what it kept. */
 const parentsOf = (line: Json): ReadonlyArray<unknown> | "root" => {

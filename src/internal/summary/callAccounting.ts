@@ -4,20 +4,18 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { reference, withoutFiberLogs } from "#compat"
-import { memo } from "../base/memo.js"
-import { headOf, isBlank } from "../base/text.js"
-import { itemsIn, runYielding } from "../base/yielding.js"
-import type { Count } from "../measure/counter.js"
+import { isBlank } from "../base/text.js"
 import { Tokenizer } from "../measure/tokenizer.js"
 import { startRequest } from "../measure/UsageTracker.js"
-import { labelOf } from "../report/event.js"
+import { labelOf } from "../report/errorLabel.js"
 import { endSpan, meterRequest, meterTokens } from "../report/telemetry.js"
 import { publishCall, recordCall, trackersOf } from "../report/usage.js"
 import type { Reported } from "../upstream/types.js"
 import { rejected } from "./failure.js"
 import { capOf, withinDeadline } from "./limits.js"
+import { inputOf } from "./requestTokens.js"
 import { Around, type Request, type Service, Summarizing, type Summary } from "./service.js"
-import { withoutThinking } from "./thinking.js"
+import { withoutThinking } from "./stripThinking.js"
 
 /** The compaction that a summary call is made for. */
 export interface SummaryCaller {
@@ -41,32 +39,6 @@ export const SummaryCaller = reference<SummaryCaller>("effect-compaction/Summari
 }))
 
 const written = ({ text }: Summary): string => (typeof text === "string" ? text : "")
-
-/** A longer prompt is counted in slices, so that other fibers can run. Each cut moves the count by about a token. */
-const SLICE_CHARS = 200_000
-
-const promptTokensBy = memo((_: Count) => new WeakMap<Request, number>())
-
-/** The tokens of a request's prompt. It can be a whole window long, so it is counted once for all who ask. */
-export const promptTokensOf = (request: Request, count: Count): Effect.Effect<number> =>
-  runYielding(function* () {
-    const known = promptTokensBy(count).get(request)
-    if (known !== undefined) return known
-    let [rest, tokens] = [request.prompt, 0]
-    while (rest.length > SLICE_CHARS) {
-      const slice = headOf(rest, SLICE_CHARS)
-      tokens += count(slice)
-      rest = rest.slice(slice.length)
-      yield itemsIn(slice.length)
-    }
-    tokens += count(rest)
-    promptTokensBy(count).set(request, tokens)
-    return tokens
-  })
-
-/** The tokens of a request, its instructions included. */
-export const inputOf = (request: Request, count: Count): Effect.Effect<number> =>
-  Effect.map(promptTokensOf(request, count), (tokens) => count(request.instructions) + tokens)
 
 const callMetered = Effect.fnUntraced(function* (summarizer: Service, request: Request) {
   const [{ count }, context, caller] = [yield* Tokenizer, yield* Effect.context<never>(), yield* SummaryCaller]

@@ -4,9 +4,9 @@ import { eachYielding, whileYielding, yieldIfMany } from "../base/yielding.js"
 import type { Message, Messages } from "../history/parts.js"
 import type { Count } from "../measure/counter.js"
 import { rejected } from "./failure.js"
-import { inputOf, promptTokensOf } from "./metered.js"
+import { inputOf, promptTokensOf } from "./requestTokens.js"
 import { focusing, PLACEHOLDER, updating } from "./prompts.js"
-import { type Block, blocksOf, halve, inert, render } from "./render.js"
+import { type Block, blocksOf, halve, inert, render } from "./renderTranscript.js"
 import type { Request, Service, Summary } from "./service.js"
 
 export interface Job {

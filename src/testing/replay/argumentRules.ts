@@ -2,7 +2,7 @@
 import * as Prompt from "@effect/ai/Prompt"
 import * as Options from "../../internal/base/options.js"
 import { pricesRule } from "./prices.js"
-import { promptOf, type Run } from "./walk.js"
+import { promptOf, type Run } from "./replayRun.js"
 
 export const runRule = Options.rule("a Transcript or a Prompt", (value) => Prompt.isPrompt(promptOf(value as Run)))
 

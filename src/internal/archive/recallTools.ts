@@ -4,8 +4,8 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { toolParameters } from "#compat"
 import { toolReader } from "./readers.js"
-import { READ_TOOL, SEARCH_TOOL } from "./recall.js"
-import type { Opened } from "./store.js"
+import { READ_TOOL, SEARCH_TOOL } from "./recallContext.js"
+import type { Opened } from "./openArchive.js"
 
 const Read = Tool.make(READ_TOOL, {
   description:

@@ -11,7 +11,7 @@ import { textOf } from "../base/text.js"
 import { withMark } from "../history/marks.js"
 import { type Message, type Messages, partsOf } from "../history/parts.js"
 import { decodeMessage, jsonOfPart } from "../history/storage.js"
-import { archiveError, downFrom, inBatches, type Log } from "./log.js"
+import { archiveError, downFrom, inBatches, type Log } from "./batchStore.js"
 import type { Positioned } from "./positions.js"
 
 /** The end of a run of batches: how many messages they hold, and the slot of the last. */

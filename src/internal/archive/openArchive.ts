@@ -5,8 +5,8 @@ import * as Stream from "effect/Stream"
 import { service, type Tag } from "#compat"
 import type { ArchiveError } from "../base/errors.js"
 import { decodeEntry, encodeEntry } from "./entry.js"
-import { archiveError, downFrom, inBatches, type Log, openLog } from "./log.js"
-import { messagesUpTo, newestHead } from "./messageLog.js"
+import { archiveError, downFrom, inBatches, type Log, openLog } from "./batchStore.js"
+import { messagesUpTo, newestHead } from "./messageBatches.js"
 import { parseId } from "./positions.js"
 import type { Entry, Service } from "./service.js"
 import {
@@ -17,7 +17,7 @@ import {
   partsIn,
   type PositionedMessages,
   withSuffix
-} from "./source.js"
+} from "./entryStreams.js"
 
 export interface ChatLogs {
   readonly logOf: (chat: string) => Effect.Effect<Log>

@@ -11,7 +11,7 @@ import {
   runsInTotals
 } from "./columns.js"
 import type { Report, Row } from "./report.js"
-import { printable, whole } from "./text.js"
+import { printable, whole } from "./format.js"
 
 const table = (rows: ReadonlyArray<Row>, runs: number, report: Report): ReadonlyArray<string> => {
   const names = ["Strategy", ...rows.map(({ strategy }) => printable(strategy))]

@@ -1,9 +1,9 @@
 /** Codex's rollouts. Newer ones wrap each item in `payload`; older ones have a header, state markers and bare items. */
 import { objectOf, objectsOf } from "../../internal/base/json.js"
 import type { Work } from "../../internal/base/yielding.js"
-import type { Entry, Line, Log } from "./log.js"
+import type { Entry, Line, Log } from "./sessionFile.js"
 import { openAiResponses } from "./openAiResponses.js"
-import { isObject, type Json } from "./wire.js"
+import { isObject, type Json } from "./shapes.js"
 
 /** Snapshots for undo, items that Codex itself did not know, and its own compactions. */
 const BOOKKEEPING: ReadonlySet<unknown> = new Set(["ghost_snapshot", "other", "compaction", "compaction_summary"])

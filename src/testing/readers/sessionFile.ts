@@ -1,7 +1,7 @@
 /** What the agents' session files have in common: messages among bookkeeping, and sometimes a tree of them. */
 import type { Work } from "../../internal/base/yielding.js"
 import type { Format } from "./Conversation.js"
-import type { Json } from "./wire.js"
+import type { Json } from "./shapes.js"
 
 export interface Entry {
   /** The position among the file's items, for errors. */

@@ -6,7 +6,7 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { sendPrepared } from "../internal/upstream/httpClient.js"
 import { type Json, parse } from "../internal/base/json.js"
-import { editEvents, type EventEditor } from "./sse.js"
+import { editEvents, type EventEditor } from "./serverSentEvents.js"
 
 /** What the `transformClient` option of a provider's client layer takes. */
 export type TransformClient = (client: HttpClient.HttpClient) => HttpClient.HttpClient
