@@ -10,7 +10,7 @@ import type * as Prompt from "@effect/ai/Prompt"
 import type * as Effect from "effect/Effect"
 import { parseJson } from "./readers/parseJson.js"
 import { checkText, MAX_BYTES } from "./readers/sizeLimit.js"
-import { read } from "./readers/read.js"
+import { logOf, read } from "./readers/read.js"
 import { runReader } from "./readers/runReader.js"
 import type { TranscriptError } from "./TranscriptError.js"
 
@@ -46,7 +46,7 @@ export interface Transcript {
   readonly usage: ReadonlyMap<number, { readonly inputTokens: number; readonly outputTokens: number }>
   /** Keyed as `usage` is: the time of each assistant message, or of its log line, in milliseconds since 1970. */
   readonly timestamps: ReadonlyMap<number, number>
-  /** What could not be read and was left out, such as a half-written last line. Each is one line, safe to print. */
+  /** What could not be read and was left out, such as a session file's damaged line. Each is safe to print. */
   readonly warnings: ReadonlyArray<string>
 }
 
@@ -77,7 +77,7 @@ export const maxBytes: number = MAX_BYTES
 export const parse = (text: string): Effect.Effect<Transcript, TranscriptError> =>
   runReader(function* () {
     checkText(text)
-    return yield* read(yield* parseJson(text))
+    return yield* read(yield* parseJson(text, (line) => logOf(line) !== undefined))
   })
 
 /**

@@ -6,7 +6,7 @@ import * as Schema from "effect/Schema"
 import fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { claudeCode, codex, modelMessages, NOON, olderCodex, pi, pydanticAi, uiMessages } from "../support/sessions.js"
-import { jsonLines, parse, parts, read, script } from "../support/transcripts.js"
+import { failure, jsonLines, parse, parts, read, script } from "../support/transcripts.js"
 
 describe.each([
   ["pi", pi],
@@ -54,7 +54,43 @@ describe.each([
   })
 })
 
+describe.each([
+  ["pi", pi],
+  ["Codex", codex],
+  ["an older Codex", olderCodex],
+  ["Claude Code", claudeCode]
+] as const)("a session file of %s", (_, items) => {
+  const rows = items.map((item) => JSON.stringify(item))
+
+  it.each([
+    ["cut short", (row: string) => row.slice(0, 15)],
+    ["run into the next", (row: string) => row.slice(0, 15) + row],
+    ["zeroed", (row: string) => "\0".repeat(row.length)]
+  ])("reads past a line that was %s, with a warning", (_, damage) => {
+    for (let at = 2; at < rows.length - 1; at++) {
+      const warnings = [`line ${at + 1} is not JSON and was left out`]
+      expect(parse(rows.with(at, damage(rows[at]!)).join("\n"))).toEqual({ ...read(items.toSpliced(at, 1)), warnings })
+    }
+  })
+
+  it("is refused if it goes on as something other than JSON", () => {
+    expect(failure(rows.join("\n") + "\nDear diary".repeat(100)).reason).toBe("NotJson")
+  })
+})
+
 describe("pi", () => {
+  it("reads the system prompt from its sections, in a session or a list", () => {
+    const messages = [
+      { role: "system", content: "", sections: { preamble: "You write code.", cwd: "/app" } },
+      { role: "user", content: "Hi" },
+      { role: "system", content: "Be brief.", sections: { cwd: "/lib", preamble: null } },
+      { role: "system", content: "", toolsRemoved: [{ name: "write" }] }
+    ]
+    const expected = ["system: You write code.\n\n/app", "user: Hi", "system: Be brief.", "system: /lib"]
+    expect(script(read([pi[0], ...messages.map((message) => ({ type: "message", message }))]))).toEqual(expected)
+    expect(script(read(messages))).toEqual(expected)
+  })
+
   it("reads the last branch from its start, without compactions or unfinished responses", () => {
     const transcript = read(pi)
     expect(script(transcript)).toEqual([
@@ -98,6 +134,27 @@ describe("Codex", () => {
     expect(transcript.timestamps.get(2)).toBe(NOON)
   })
 
+  const item = (payload: object) => ({ type: "response_item", payload })
+  const input = (...texts: Array<string>) => texts.map((text) => ({ type: "input_text", text }))
+  const reply = item({ type: "message", role: "assistant", content: [{ type: "output_text", text: "Noted." }] })
+  const fromAgent = item({ type: "agent_message", author: "/root/tests", content: input("They pass.") })
+
+  it("reads another agent's message as input, between two replies", () => {
+    const added = ["user: They pass.", "assistant: Noted."]
+    expect(script(read([...codex, fromAgent, reply]))).toEqual([...script(read(codex)), ...added])
+  })
+
+  it("rolls back the turns that Codex counts: another agent's message is one, and its own context is none", () => {
+    const context = item({ type: "message", role: "user", content: input("<plugins/>", "<environment_context>") })
+    const rollBack = { type: "event_msg", payload: { type: "thread_rolled_back", num_turns: 1 } }
+    expect(read([...codex, fromAgent, reply, context, reply, rollBack])).toEqual(read(codex))
+  })
+
+  it.each(["context_compaction", "compaction_trigger", "configuration_update", "additional_tools"])(
+    "skips a %s item",
+    (type) => expect(read([...codex, item({ type })])).toEqual(read(codex))
+  )
+
   it("reads a rollout with the older header, with or without state markers", () => {
     const expected = ["user: List it.", "assistant: shell()", "tool: shell", "assistant: One file."]
     expect(script(read(olderCodex))).toEqual(expected)
@@ -124,6 +181,40 @@ describe("Claude Code", () => {
 
   it("reads once the lines that a resumed session wrote again", () => {
     expect(script(read([...claudeCode, ...claudeCode.slice(0, 6)]))).toEqual(had)
+  })
+
+  it.each([1, 2, 3, 4, 6, 7, 8])("reads once a stretch from line %i that was written again under new ids", (from) => {
+    const lines: ReadonlyArray<Record<string, unknown>> = claudeCode.slice(0, 9)
+    const ids = new Set(lines.slice(from).map(({ uuid }) => uuid))
+    const renamed = (id: unknown) => (ids.has(id) ? `${id}-again` : id)
+    const again = lines
+      .slice(from)
+      .map((line) => ({ ...line, uuid: renamed(line.uuid), parentUuid: renamed(line.parentUuid) }))
+    expect(script(read([...lines, ...again]))).toEqual(had.slice(0, 5))
+  })
+
+  it("reads the results beside a branch that runs through the progress of hooks", () => {
+    const lines = claudeCode.flatMap((line: Record<string, unknown>) => {
+      if (line.uuid !== "a2" && line.uuid !== "q") return [line]
+      const progress = { type: "progress", uuid: `before-${line.uuid}`, parentUuid: line.uuid === "q" ? "a2" : "a1" }
+      return [progress, { ...line, parentUuid: progress.uuid }]
+    })
+    expect(script(read(lines))).toEqual(had)
+  })
+
+  it("leaves a sub-agent's messages out of streamed output", () => {
+    const line = (role: string, content: string, parent_tool_use_id: string | null) => ({
+      type: role,
+      message: { role, content },
+      parent_tool_use_id
+    })
+    const lines = [
+      line("user", "Go", null),
+      line("user", "Search", "t"),
+      line("assistant", "Found", "t"),
+      line("assistant", "Done", null)
+    ]
+    expect(script(read([{ type: "system", subtype: "init" }, ...lines]))).toEqual(["user: Go", "assistant: Done"])
   })
 
   it("keeps what a compaction preserved after its logical parent", () => {

@@ -5,17 +5,32 @@ import type { Entry, Line, Log } from "./sessionFile.js"
 import { openAiResponses } from "./openAiResponses.js"
 import { isObject, type Json } from "./shapes.js"
 
-/** Snapshots for undo, items that Codex itself did not know, and its own compactions. */
-const BOOKKEEPING: ReadonlySet<unknown> = new Set(["ghost_snapshot", "other", "compaction", "compaction_summary"])
+/** Snapshots for undo, settings, tool definitions, items that Codex itself did not know, and its own compactions. */
+const BOOKKEEPING: ReadonlySet<unknown> = new Set([
+  "ghost_snapshot",
+  "configuration_update",
+  "additional_tools",
+  "other",
+  "compaction",
+  "compaction_summary",
+  "compaction_trigger",
+  "context_compaction"
+])
 
 /** Codex sends these in the user's role, and does not count them as turns. */
 const CONTEXT =
   /^\s*(?:# AGENTS\.md instructions|<(?:environment_context|user_instructions|skill|user_shell_command|turn_aborted|subagent_notification)>)/i
 
-const textOf = (item: Json): string =>
-  objectsOf(item.content)
-    .map(({ text }) => (typeof text === "string" ? text : ""))
-    .join("")
+const textsOf = (item: Json): Array<string> =>
+  objectsOf(item.content).flatMap(({ text }) => (typeof text === "string" ? text : []))
+
+/** What a rollback counts: a message from the user or from another agent. */
+const startsTurn = (item: Json): boolean =>
+  item.type === "agent_message" || (item.role === "user" && !textsOf(item).some((text) => CONTEXT.test(text)))
+
+/** What another agent sends is input to this one. */
+const asMessage = (item: Json): Json =>
+  item.type === "agent_message" ? { content: [], ...item, type: "message", role: "user" } : item
 
 const isOlderHeader = (line: Json): boolean =>
   "id" in line &&
@@ -26,7 +41,7 @@ const isOlderHeader = (line: Json): boolean =>
 /** The model's answer to a request for a summary is logged as any other, and the compaction then quotes it. */
 const dropSummary = (found: Array<Entry>, quoted: unknown): void => {
   const last = (): Json => objectOf(found.at(-1)?.item)
-  const text = last().role === "assistant" ? textOf(last()) : ""
+  const text = last().role === "assistant" ? textsOf(last()).join("") : ""
   if (text === "" || typeof quoted !== "string" || !quoted.endsWith(text)) return
   do found.pop()
   while (last().type === "reasoning")
@@ -51,8 +66,9 @@ function* entries(lines: ReadonlyArray<Line>): Work<ReadonlyArray<Entry>> {
       found.length = turns.splice(Math.max(0, turns.length - count))[0] ?? found.length
     } else if (line.type === "response_item" || (("type" in line || "role" in line) && !("payload" in line))) {
       const item = line.type === "response_item" ? payload : line
-      if (item.role === "user" && !CONTEXT.test(textOf(item))) turns.push(found.length)
-      if (!BOOKKEEPING.has(item.type)) found.push({ index, item, wrapper: { model, timestamp: line.timestamp } })
+      if (startsTurn(item)) turns.push(found.length)
+      if (!BOOKKEEPING.has(item.type))
+        found.push({ index, item: asMessage(item), wrapper: { model, timestamp: line.timestamp } })
     }
     yield
   }

@@ -11,7 +11,14 @@ export interface Parsed {
 
 const lineBreak = /\r\n?|\n/
 
-export function* parseJson(text: string): Work<Parsed> {
+/** A file with more lines than this that are not JSON is something other than a damaged session. */
+const MAX_DAMAGED_LINES = 20
+
+/**
+ * Parses one document or JSON Lines. An agent that is killed while it writes leaves a damaged line in its session file,
+ * and carries on after it when resumed. So after a line for which `isSessionLine` holds, such lines are skipped.
+ */
+export function* parseJson(text: string, isSessionLine: (value: unknown) => boolean): Work<Parsed> {
   const trimmed = text.trim()
   if (trimmed === "") throw new TranscriptError({ reason: "Empty", message: "empty: there is no text" })
   const whole = tryParse(trimmed)
@@ -21,24 +28,29 @@ export function* parseJson(text: string): Work<Parsed> {
   const rows = text.trimEnd().split(lineBreak)
   const values: Array<unknown> = []
   const lines: Array<number> = []
+  const warnings: Array<string> = []
+  let isSession = false
   for (const [index, row] of rows.entries()) {
     const source = row.trim()
     if (source === "") continue
     const value = tryParse(source)
-    if (value === undefined) {
-      const start = { line: index + 1, column: row.length - row.trimStart().length + 1 }
-      // Unless its first line is a value, the text is one document over many lines.
-      if (values.length === 0) throw syntaxError(trimmed, start, true)
-      const error = syntaxError(source, start, index === rows.length - 1)
-      if (error.reason !== "CutShort") throw error
-      // The program that writes the log is still running, or was stopped.
-      return { value: values, lines, warnings: [`line ${start.line}, the last, is half written and was left out`] }
+    if (value !== undefined) {
+      values.push(value)
+      lines.push(index + 1)
+      isSession ||= isSessionLine(value)
+      yield
+      continue
     }
-    values.push(value)
-    lines.push(index + 1)
-    yield
+    const start = { line: index + 1, column: row.length - row.trimStart().length + 1 }
+    // Unless its first line is a value, the text is one document over many lines.
+    if (values.length === 0) throw syntaxError(trimmed, start, true)
+    const error = syntaxError(source, start, index === rows.length - 1)
+    if (error.reason === "CutShort") warnings.push(`line ${start.line}, the last, is half written and was left out`)
+    else if (isSession && warnings.length < MAX_DAMAGED_LINES)
+      warnings.push(`line ${start.line} is not JSON and was left out`)
+    else throw error
   }
-  return { value: values, lines }
+  return { value: values, lines, warnings }
 }
 
 const syntaxError = (source: string, start: { line: number; column: number }, endsInput: boolean): TranscriptError => {

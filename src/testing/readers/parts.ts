@@ -51,7 +51,7 @@ export const parseArguments = (value: unknown): unknown => {
   return parsed === undefined ? value : parsed
 }
 
-export interface FileSource {
+interface FileSource {
   readonly mediaType: string
   readonly fileName?: string | null | undefined
   readonly data: string | URL

@@ -1,5 +1,6 @@
 /** The pi coding agent's messages, and its session files: a list in version 1, and since then a tree. */
 import * as Schema from "effect/Schema"
+import { objectOf } from "../../internal/base/json.js"
 import type { Work } from "../../internal/base/yielding.js"
 import type { Conversation, Format } from "./Conversation.js"
 import { branchTo, type Entry, type Line, type Log, parentsIn } from "./sessionFile.js"
@@ -18,6 +19,7 @@ import {
 } from "./shapes.js"
 
 const Message = shape("the message", { ...messageFields, timestamp: Anything })
+const System = shape("a system message", { ...messageFields, timestamp: Anything, sections: Anything })
 const Thinking = shape("a thinking block", { thinking: Schema.String })
 const Image = shape("an image", { data: Schema.String, mimeType: Schema.String })
 const Call = shape("a tool call", { id: Schema.String, name: Schema.String, arguments: Anything })
@@ -61,9 +63,21 @@ const readReply = (item: Json, conversation: Conversation): void => {
   recordResponse(conversation, { usage: { prompt_tokens, completion_tokens: output } })
 }
 
+/** The system prompt is `content` and then named `sections`. A later message gives only the sections that changed. */
+const readSystem = (item: Json, conversation: Conversation): void => {
+  const message = System(item)
+  const sections = Object.values(objectOf(message.sections)).filter((text) => typeof text === "string")
+  addInput(conversation, message, [
+    ...blocksOf(message.content).flatMap(readBlock),
+    ...textParts(sections.join("\n\n"))
+  ])
+}
+
 /** pi sends its own kinds of message in the user's role. */
 const read = (item: Json, conversation: Conversation): void => {
   switch (item.role) {
+    case "system":
+      return readSystem(item, conversation)
     case "assistant":
       return readReply(item, conversation)
     case "toolResult": {
@@ -95,6 +109,7 @@ export const pi: Format = {
   name: "pi",
   recognises: (item) =>
     (typeof item.role === "string" && ROLES.test(item.role)) ||
+    (item.role === "system" && "sections" in item) ||
     ("role" in item && "stopReason" in item && "api" in item) ||
     hasBlock(item, (block) => block.type === "toolCall" || (block.type === "image" && "data" in block)),
   read

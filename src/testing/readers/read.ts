@@ -9,19 +9,19 @@ import { claudeCodeLog } from "./claudeCodeSession.js"
 import { codexLog } from "./codexSession.js"
 import { Conversation, type Format } from "./Conversation.js"
 import { effectChat } from "./effectChat.js"
-import type { Parsed } from "./parseJson.js"
-import type { Entry, Log } from "./sessionFile.js"
 import { recordResponse } from "./message.js"
 import { openAiChat } from "./openAiChat.js"
 import { openAiResponses } from "./openAiResponses.js"
+import type { Parsed } from "./parseJson.js"
 import { commonBlock } from "./parts.js"
 import { pi, piLog } from "./pi.js"
 import { pydanticAi } from "./pydanticAi.js"
-import { firstOf } from "./runReader.js"
-import { timeOf } from "./timestamp.js"
+import { firstOf, some } from "./runReader.js"
+import { type Entry, isFromSubAgent, type Log } from "./sessionFile.js"
 import { blocksOf, isAbsent, isList, isObject, type Json, Malformed } from "./shapes.js"
+import { timeOf } from "./timestamp.js"
 
-/** Formats share some names of blocks, and those that can be told by more come first. */
+/** The first to recognise an item reads it. Formats share some block types, so the most distinctive come first. */
 const formats: ReadonlyArray<Format> = [
   pydanticAi,
   aiSdkUi,
@@ -74,24 +74,19 @@ const modelOf = (body: Json): string | undefined => (typeof body.model === "stri
 const wrapped = (line: Json): Json | undefined =>
   isObject(line.message) && !("role" in line && "content" in line) ? line.message : undefined
 
-const logOf = (line: unknown): Log | undefined =>
+/** The program whose session file has this line, if it shows one. */
+export const logOf = (line: unknown): Log | undefined =>
   isObject(line) ? logs.find((log) => log.recognises(line)) : undefined
 
-/** In any other log that wraps its messages, the other lines are bookkeeping, and side chains are other agents' histories. */
+/** The items of a file that is no known program's session. If its lines wrap messages, other lines are bookkeeping. */
 function* entriesOf(items: ReadonlyArray<unknown>): Work<ReadonlyArray<Entry>> {
-  let [isLog, hasMainChain] = [false, false]
-  for (const line of items) {
-    if (isObject(line) && isMessage(wrapped(line))) {
-      isLog = true
-      hasMainChain = line.isSidechain !== true
-    }
-    if (hasMainChain) break
-    yield
-  }
+  const wrapsMessage = (line: unknown): line is Json => isObject(line) && isMessage(wrapped(line))
+  const isLog = yield* some(items, wrapsMessage)
+  const hasMainAgent = isLog && (yield* some(items, (line) => wrapsMessage(line) && !isFromSubAgent(line)))
   const entries: Array<Entry> = []
   for (const [index, line] of items.entries()) {
     if (!isLog || !isObject(line) || isMessage(line)) entries.push({ index, item: line })
-    else if (wrapped(line) !== undefined && !(hasMainChain && line.isSidechain === true)) {
+    else if (wrapped(line) !== undefined && !(hasMainAgent && isFromSubAgent(line))) {
       entries.push({ index, item: wrapped(line), wrapper: line })
     }
     yield
@@ -128,14 +123,11 @@ const formatIn = ({ item }: Entry): Format | undefined =>
 
 const isConversation = (item: unknown): boolean => (isList(item) ? item : bodyOf(item)?.items)?.some(isMessage) ?? false
 
-const at = (place: () => string, run: () => void): void => {
-  try {
-    run()
-  } catch (error) {
-    if (!(error instanceof Malformed)) throw error
-    throw new TranscriptError({ reason: "MalformedMessage", message: `malformed ${place()}: ${error.message}` })
-  }
-}
+/** Says where a `Malformed` was thrown. Any other error is returned as it is. */
+const located = (error: unknown, place: string): unknown =>
+  error instanceof Malformed
+    ? new TranscriptError({ reason: "MalformedMessage", message: `malformed ${place}: ${error.message}` })
+    : error
 
 const notTranscript = (cause: string): TranscriptError =>
   new TranscriptError({ reason: "NotTranscript", message: `not a transcript: ${cause}` })
@@ -154,7 +146,7 @@ export function* read({ lines, value, warnings = [] }: Parsed): Work<Transcript>
     const place = lines === undefined ? `element ${nested.index + 1}` : `line ${lines[nested.index]}`
     throw notTranscript(`${place} is a whole conversation; save each one as a file of its own`)
   }
-  if (entries.length > 0 && !(yield* firstOf(entries, ({ item }) => isMessage(item) || undefined))) {
+  if (entries.length > 0 && !(yield* some(entries, ({ item }) => isMessage(item)))) {
     throw notTranscript(`expected messages with a "role", alone or in a list under "messages", "input" or "content"`)
   }
 
@@ -162,15 +154,18 @@ export function* read({ lines, value, warnings = [] }: Parsed): Work<Transcript>
   const format = stated ?? (yield* firstOf(entries, formatIn)) ?? body?.format ?? openAiChat
   const conversation = new Conversation()
   for (const key of ["system", "instructions"]) {
-    at(
-      () => `"${key}"`,
-      () => conversation.system(blocksOf(request[key]).flatMap((block) => commonBlock(block)))
-    )
+    try {
+      conversation.system(blocksOf(request[key]).flatMap((block) => commonBlock(block)))
+    } catch (error) {
+      throw located(error, `"${key}"`)
+    }
   }
   for (const entry of entries) {
-    const place = (): string =>
-      lines === undefined ? `message ${entry.index + 1}` : `message on line ${lines[entry.index]}`
-    at(place, () => readEntry(entry, format, conversation))
+    try {
+      readEntry(entry, format, conversation)
+    } catch (error) {
+      throw located(error, lines === undefined ? `message ${entry.index + 1}` : `message on line ${lines[entry.index]}`)
+    }
     yield
   }
 

@@ -23,3 +23,7 @@ export function* firstOf<A, B>(items: ReadonlyArray<A>, f: (item: A) => B | unde
   }
   return undefined
 }
+
+export function* some<A>(items: ReadonlyArray<A>, test: (item: A) => boolean): Work<boolean> {
+  return (yield* firstOf(items, (item) => test(item) || undefined)) ?? false
+}

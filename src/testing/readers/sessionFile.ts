@@ -25,6 +25,10 @@ export interface Log {
   readonly entries: (lines: ReadonlyArray<Line>) => Work<ReadonlyArray<Entry>>
 }
 
+/** Claude Code marks a sub-agent's lines in one way in a session file, and in another in its streamed JSON output. */
+export const isFromSubAgent = (line: Json): boolean =>
+  line.isSidechain === true || typeof line.parent_tool_use_id === "string"
+
 /**
  * The position of each line's parent, or -1 for a root. Of several parents the latest counts. Programs do name parents
  * that they never wrote, and such a line follows the one before it.

@@ -21,15 +21,13 @@ export const MaybeNumber = Schema.optional(Schema.NullOr(Schema.Number))
 export const MaybeBoolean = Schema.optional(Schema.NullOr(Schema.Boolean))
 export const Anything = Schema.optional(Schema.Unknown)
 
-/** The fields that pass a test, if there are any. Mostly there are none, and then this allocates nothing. */
+/** The fields that pass a test, if there are any. */
 export const fieldsWhere = (
   value: Json | undefined,
   test: (field: unknown, key: string) => boolean
 ): Json | undefined => {
-  let found: Array<[string, unknown]> | undefined
-  for (const key in value)
-    if (test(value[key], key) && Object.hasOwn(value, key)) (found ??= []).push([key, value[key]])
-  return found && Object.fromEntries(found)
+  const found = Object.entries(value ?? {}).filter(([key, field]) => test(field, key))
+  return found.length === 0 ? undefined : Object.fromEntries(found)
 }
 
 /** A function that checks an object against `fields`, and gives it back with its other fields under `unread`. */
@@ -46,11 +44,7 @@ export const shape = <Fields extends Schema.Struct.Fields>(
   return (value) => {
     if (!isObject(value)) throw new Malformed(`${what} is not an object`)
     const checked: unknown = value
-    if (is(checked)) {
-      // Adding a field after a spread would give each copy a hidden class of its own.
-      const copy = { unread: undefined, ...(value as Schema.Struct<Fields>["Type"]) }
-      return Object.assign(copy, { unread: fieldsWhere(value, isUnread) })
-    }
+    if (is(checked)) return { ...(value as Schema.Struct<Fields>["Type"]), unread: fieldsWhere(value, isUnread) }
     const [key = ""] =
       Object.entries(fields).find(([key, field]) => !Schema.is(Schema.Struct({ [key]: field }))(value)) ?? []
     throw new Malformed(isAbsent(value[key]) ? `${what} has no "${key}"` : `"${key}" of ${what} has the wrong type`)
