@@ -14,21 +14,33 @@ const MAX_WORDS = 64
 /** How rare a word is shows only at the end, so more pages are kept than will be returned. */
 const CANDIDATES = 500
 
-/** Scripts that put no space between a word and its neighbours or its endings. */
-const UNSPACED = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Thai}]+/gu
-const WORD = /[\p{L}\p{M}\p{N}]+/gu
+/** BM25's `k1` and `b`, and what any match adds however long its page is. */
+const SATURATION = 1.2
+const LENGTH_WEIGHT = 0.7
+const LEAST_MATCH = 0.5
 
-/** A pattern for each word of the query, and for those scripts each pair of characters. */
+/** Scripts that put no space between a word and its neighbours or its endings. */
+const UNSPACED = String.raw`[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Thai}]`
+const LETTER = String.raw`(?!${UNSPACED})[\p{L}\p{M}\p{N}]`
+const UNSPACED_RUNS = new RegExp(`${UNSPACED}+`, "gu")
+const WORDS = /[\p{L}\p{M}\p{N}]+/gu
+
+/** Lower case at the same offsets. Only the dotted capital I would grow, into an `i` and a combining dot. */
+const lowered = (text: string): string => text.replaceAll("İ", "i").toLowerCase()
+
+/**
+ * Matches a word with no letter on either side, though in JSON it may follow an escaped line break or tab. The word
+ * comes first in the pattern, so that the engine can skip ahead to it.
+ */
+const wholeWord = (word: string): string => String.raw`${word}(?<=(?:(?<!${LETTER})|\\[nrt])${word})(?!${LETTER})`
+
+/** A pattern for each word of the query, and for unspaced scripts each pair of characters. */
 const patternsOf = (query: string): Array<RegExp> => {
-  const pairs = (query.match(UNSPACED) ?? []).flatMap((run) =>
+  const pairs = (query.match(UNSPACED_RUNS) ?? []).flatMap((run) =>
     [...run].map((char, at, chars) => char + (chars[at + 1] ?? ""))
   )
-  const letter = String.raw`(?!${UNSPACED.source.slice(0, -1)})${WORD.source.slice(0, -1)}`
-  // In JSON a word may follow an escaped line break or tab.
-  const words = (query.toLowerCase().replace(UNSPACED, " ").match(WORD) ?? [])
-    .filter((word) => word.length <= 200)
-    .map((word) => String.raw`${word}(?<=(?:(?<!${letter})|\\[nrt])${word})(?!${letter})`)
-  return [...new Set([...words, ...pairs])].slice(0, MAX_WORDS).map((source) => new RegExp(source, "gu"))
+  const words = (lowered(query).replace(UNSPACED_RUNS, " ").match(WORDS) ?? []).filter((word) => word.length <= 200)
+  return [...new Set([...words.map(wholeWord), ...pairs])].slice(0, MAX_WORDS).map((source) => new RegExp(source, "gu"))
 }
 
 /** Where the text has the phrase without its last word running on, or -1. */
@@ -69,7 +81,7 @@ class WordRanking {
 
   *add(entry: Entry, text: string, weight: number): Work<void> {
     for (let number = 1; number <= pageCount(text); number++) {
-      const page = pageOf(text, number).toLowerCase()
+      const page = lowered(pageOf(text, number))
       const counts = this.patterns.map((pattern) => page.match(pattern)?.length ?? 0)
       this.pages++
       this.chars += page.length
@@ -89,12 +101,12 @@ class WordRanking {
   }
 
   private score({ chars, counts, weight }: Candidate): number {
-    const damping = 1.2 * (0.3 + (0.7 * chars * this.pages) / this.chars)
+    const damping = SATURATION * (1 - LENGTH_WEIGHT + (LENGTH_WEIGHT * chars * this.pages) / this.chars)
     let [sum, words] = [0, 0]
     counts.forEach((count, word) => {
       if (count === 0) return
       const rarity = Math.log((this.pages + 1) / (this.pagesWith[word]! + 0.5))
-      sum += rarity * (0.5 + (2.2 * count) / (count + damping))
+      sum += rarity * (LEAST_MATCH + ((SATURATION + 1) * count) / (count + damping))
       words++
     })
     return weight * sum * words

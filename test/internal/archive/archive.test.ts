@@ -154,6 +154,19 @@ describe("search", () => {
     expect(hits.map(({ snippet }) => snippet.match(/\d+/)[0])).toEqual(["7", "79"])
   })
 
+  it.each([
+    ["İ", "istanbul"],
+    ["İ", "İSTANBUL"],
+    ["ẞ", "istanbul"],
+    ["𐐀", "istanbul"]
+  ])("finds a word in any case after a page of %s, given %s", async (capital, query) => {
+    const store = newStore()
+    const part = textPart(`${capital.repeat(7000 / capital.length)} İstanbul ${"and so on ".repeat(200)}`)
+    await use(store, (archive) => archive.store([{ _tag: "Part", id: "a", role: "user", part }]))
+    const hits = await use(store, (archive) => archive.search(query))
+    expect(hits).toMatchObject([{ id: "a", page: 1, snippet: expect.stringContaining("İstanbul") }])
+  })
+
   it("names the page, and sees entries that were stored after an earlier search", async () => {
     const program = Effect.gen(function* () {
       const archive = yield* Archive.Archive
