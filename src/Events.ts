@@ -19,7 +19,7 @@ export type {
 } from "./internal/report/event.js"
 
 /** Turns of the event loop in which a listener may catch up when its layer closes. Waiting longer could stall a turn. */
-const LAST_TURNS = 32
+const CLOSING_TURNS = 32
 
 /**
  * Runs `listener` on its own fiber for each event from `prepare`, `compact`, `chat` or `layer`, until the layer closes.
@@ -43,20 +43,20 @@ export const layer = <R>(
     Effect.gen(function* () {
       const hub = yield* makeHub
       const events = yield* hub.subscribe
-      let unheard = 0
+      let pending = 0
       // One event that a listener dies on must not silence the rest.
-      const hear = (event: Event) => Effect.map(Effect.exit(Effect.suspend(() => listener(event))), () => unheard--)
-      yield* Effect.forkScoped(Effect.interruptible(Stream.runForEach(events, hear)))
+      const deliver = (event: Event) => Effect.map(Effect.exit(Effect.suspend(() => listener(event))), () => pending--)
+      yield* Effect.forkScoped(Effect.interruptible(Stream.runForEach(events, deliver)))
       yield* Effect.addFinalizer(
         Effect.fnUntraced(function* () {
-          for (let turn = 0; unheard > 0 && turn < LAST_TURNS; turn++) yield* yieldToEventLoop
+          for (let turn = 0; pending > 0 && turn < CLOSING_TURNS; turn++) yield* yieldToEventLoop
         })
       )
       return listening((event) =>
-        Effect.andThen(
-          Effect.sync(() => unheard++),
-          hub.sink(event)
-        )
+        Effect.suspend(() => {
+          pending++
+          return hub.sink(event)
+        })
       )
     })
   ) as Layer.Layer<never, never, R>

@@ -66,32 +66,28 @@ export const layer = <R = never>(
 ): Layer.Layer<Summarizer, never, R> => {
   Options.check("Summarizer.layer", "summarize", summarize, Options.callable)
   Options.checkOptions("Summarizer.layer", options, RULES)
+  const serviceWith = (services: Context.Context<R>): Service => ({
+    source: summarize,
+    usesModel: true,
+    window: windowFor(services, options),
+    timeout: options.timeout,
+    maxOutputTokens: options.maxOutputTokens,
+    summarize: (request) =>
+      Effect.context<never>().pipe(
+        Effect.map((caller) => withSettings(callContext(services, caller), undefined)),
+        Effect.flatMap((context) => withContext(summarize(request) as Effect.Effect<string, ModelApiError>, context)),
+        Effect.mapError((error) => (AiError.isAiError(error) ? fromAiError(error) : error)),
+        Effect.map((text) => ({ text, modelId: options.modelId }))
+      )
+  })
   return Layer.effect(
     Summarizer,
-    Effect.map(Effect.context<R>(), (services): Service =>
-      metered({
-        source: summarize,
-        usesModel: true,
-        window: windowFor(services, options),
-        timeout: options.timeout,
-        maxOutputTokens: options.maxOutputTokens,
-        summarize: (request) =>
-          Effect.flatMap(Effect.context<never>(), (caller) =>
-            withContext(
-              summarize(request) as Effect.Effect<string, ModelApiError>,
-              withSettings(callerOver(services, caller), undefined)
-            )
-          ).pipe(
-            Effect.mapError((error) => (AiError.isAiError(error) ? fromAiError(error) : error)),
-            Effect.map((text) => ({ text, modelId: options.modelId }))
-          )
-      })
-    )
+    Effect.map(Effect.context<R>(), (services) => metered(serviceWith(services)))
   )
 }
 
 /** The caller's span and services apply, but a model given to the layer is the summariser's own. */
-const callerOver = (services: Context.Context<never>, caller: Context.Context<never>): Context.Context<never> =>
+const callContext = (services: Context.Context<never>, caller: Context.Context<never>): Context.Context<never> =>
   Option.match(Context.getOption(services, LanguageModel.LanguageModel), {
     onNone: () => Context.merge(services, caller),
     onSome: (own) => Context.add(Context.merge(services, caller), LanguageModel.LanguageModel, own)

@@ -1,4 +1,4 @@
-/** What the terminal and the page both say. */
+/** The columns of the score table and the notes around it, for both the terminal and the page. */
 import { LONG_RUN, type Report, type Row, type Run } from "./report.js"
 import { counted, whole } from "./format.js"
 

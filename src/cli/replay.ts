@@ -52,6 +52,7 @@ const replayFile = async (
   const requests = whole(prompt.content.filter(({ role }) => role === "assistant").length)
   const replayAll = Effect.gen(function* () {
     onStage("counting tokens")
+    // With no strategies, this only measures the run.
     const { runs } = yield* Eval.compare({ transcript }, {}, { budget: options.budget })
     const rows: Array<RunRow> = []
     for (const [name, strategy] of Object.entries(strategies)) {

@@ -1,13 +1,11 @@
 /** Anthropic's own compaction, through the stock client. */
 import type * as LanguageModel from "@effect/ai/LanguageModel"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
-import * as Context from "effect/Context"
 import type { ModelApiError } from "../internal/base/errors.js"
+import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
 import * as Options from "../internal/base/options.js"
-import { Exchange } from "../internal/providers/exchange.js"
 import { withoutThinking } from "../internal/providers/reasoning.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
-import { Summarizing } from "../internal/summary/service.js"
 import {
   compactRequest,
   editCompacted,
@@ -19,9 +17,8 @@ import {
   sinceBlock,
   withHanded
 } from "./anthropicWire.js"
-import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
 import { piecesOf } from "./requestParts.js"
-import { CompactCall, nativeStrategy } from "./onDemandStrategy.js"
+import { nativeStrategy } from "./onDemandStrategy.js"
 import { makeTransform, type TransformClient } from "./httpTransform.js"
 
 export interface TransformOptions {
@@ -93,20 +90,17 @@ export const transformClient = (options: TransformOptions = {}): TransformClient
   const fitsMode = Options.rule("left out in onDemand mode", (value) => mode === "server" || value === undefined)
   for (const [name, value] of Object.entries(ofServer)) Options.check(OWNER, name, value, fitsMode)
   return makeTransform({
+    provider: "anthropic",
     endpoint: "/v1/messages",
-    rewrite: (request, body, context) => {
-      const compact = Context.get(context, CompactCall)
-      if (compact?.provider !== "anthropic" && Context.get(context, Summarizing)) return undefined
-      const given = objectsOf(body.messages)
-      const handed = Context.get(context, Exchange)("anthropic", piecesOf(given, pieceOf))
-      const messages = sinceBlock(withHanded(given, handed))
+    piecesOf: (body) => piecesOf(objectsOf(body.messages), pieceOf),
+    rewrite: ({ body, compact, handed, request }) => {
+      const messages = sinceBlock(withHanded(objectsOf(body.messages), handed))
       const events = () => eventEditor(handed.bill)
-      if (compact?.provider === "anthropic") {
-        compact.onSend()
+      if (compact !== undefined) {
         const asked = compactRequest(body, messages, compact.instructions)
         return { request: withBeta(request, ON_DEMAND_BETA), body: asked, response: editCompacted, events }
       }
-      // An unsigned block is taken only with the threshold's edit, and a signed one only without it.
+      // Anthropic accepts an unsigned block only in a request that sets a threshold, and a signed one only without.
       const block = leadingBlock(messages)
       const hasThreshold = block === undefined ? mode === "server" : !isSigned(block)
       return {

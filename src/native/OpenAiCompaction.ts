@@ -1,17 +1,14 @@
 /** OpenAI's own compaction on the Responses API, through the stock client. */
 import type * as LanguageModel from "@effect/ai/LanguageModel"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
-import * as Context from "effect/Context"
 import type { ModelApiError } from "../internal/base/errors.js"
+import { type Json, objectsOf } from "../internal/base/json.js"
 import * as Options from "../internal/base/options.js"
 import { kindOf } from "../internal/history/marks.js"
-import { Exchange } from "../internal/providers/exchange.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
-import { Summarizing } from "../internal/summary/service.js"
-import { type Json, objectsOf } from "../internal/base/json.js"
 import { asResponse, editResponse, eventEditor, pieceOf, sinceItem, withHanded } from "./openAiWire.js"
 import { piecesOf } from "./requestParts.js"
-import { CompactCall, nativeStrategy } from "./onDemandStrategy.js"
+import { nativeStrategy } from "./onDemandStrategy.js"
 import { makeTransform, type TransformClient } from "./httpTransform.js"
 
 export type TransformOptions =
@@ -59,18 +56,15 @@ export const transformClient = (options: TransformOptions = {}): TransformClient
   const fitsMode = (value: unknown): boolean => mode === "server" || value === undefined
   Options.check(OWNER, "threshold", threshold, Options.rule("left to Strategy.whenOver in stateless mode", fitsMode))
   return makeTransform({
+    provider: "openai",
     endpoint: "/responses",
-    rewrite: (request, body, context) => {
-      const compact = Context.get(context, CompactCall)
-      if (compact?.provider !== "openai" && Context.get(context, Summarizing)) return undefined
-      const items = objectsOf(body.input)
-      const handed = Context.get(context, Exchange)("openai", piecesOf(items, pieceOf))
-      const input = Array.isArray(body.input) ? sinceItem(withHanded(items, handed)) : body.input
-      if (compact?.provider !== "openai") {
+    piecesOf: (body) => piecesOf(objectsOf(body.input), pieceOf),
+    rewrite: ({ body, compact, handed, request }) => {
+      const input = Array.isArray(body.input) ? sinceItem(withHanded(objectsOf(body.input), handed)) : body.input
+      if (compact === undefined) {
         const asked = mode === "server" ? withEntry(body, threshold) : body
         return { request, body: { ...asked, input }, response: editResponse, events: eventEditor }
       }
-      compact.onSend()
       const { model, previous_response_id } = body
       const instructions = [body.instructions, compact.instructions].filter(Boolean).join("\n\n") || undefined
       return {

@@ -1,19 +1,22 @@
-/** Converts between Anthropic's Messages API with compaction and what the stock client reads and writes. */
+/**
+ * Converts between Anthropic's Messages API with compaction and what the stock client reads and writes. The client
+ * cannot decode a compaction block, so one passes through it encoded in a redacted thinking block: its carrier.
+ */
+import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
 import type { Bill, Handed, Piece } from "../internal/providers/exchange.js"
 import { contentOf, detach, fromCarrier, isCarrier, toCarrier } from "../internal/providers/native.js"
-import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
 import { contentsOf, splitAt } from "./requestParts.js"
 import type { EventEditor } from "./serverSentEvents.js"
 
 const isBoundary = (block: Json | undefined): boolean => contentOf("anthropic", block) !== undefined
 
-const unwrap = (block: Json): ReadonlyArray<Json> => {
+const outOfCarrier = (block: Json): ReadonlyArray<Json> => {
   if (block.type !== "redacted_thinking" || !isCarrier(block.data)) return [block]
   const carried = fromCarrier(block.data)
   return isBoundary(carried) ? [carried!] : []
 }
 
-const wrap = (block: Json): ReadonlyArray<Json> => {
+const intoCarrier = (block: Json): ReadonlyArray<Json> => {
   if (block.type !== "compaction") return [block]
   return isBoundary(block) ? [{ type: "redacted_thinking", data: toCarrier(block) }] : []
 }
@@ -25,7 +28,7 @@ export const pieceOf = ({ id, tool_use_id, type }: Json): Piece => {
   return { kind: type === "image" || type === "document" ? "file" : "other", key: "" }
 }
 
-/** Puts a block that a wrapper handed over in place of the messages that it stands for. */
+/** Puts the block that `Compaction.chat` or `layer` has stored in place of the messages that it stands for. */
 export const withHanded = (messages: ReadonlyArray<Json>, { block }: Handed): ReadonlyArray<Json> => {
   if (block === undefined) return messages
   const [, after] = splitAt(messages, block.at)
@@ -77,7 +80,7 @@ export const sinceBlock = (messages: ReadonlyArray<Json>): ReadonlyArray<Json> =
       kept.push(message)
       continue
     }
-    const content = objectsOf(message.content).flatMap(unwrap)
+    const content = objectsOf(message.content).flatMap(outOfCarrier)
     const block = content.findLastIndex(isBoundary)
     if (content.length > 0) kept.push({ ...message, content: content.slice(Math.max(0, block)) })
     if (block >= 0) break
@@ -85,16 +88,17 @@ export const sinceBlock = (messages: ReadonlyArray<Json>): ReadonlyArray<Json> =
   return withPins(kept.reverse())
 }
 
+const REFUSED_FIELDS = ["context_management", "output_format", "stop_sequences", "tool_choice"]
+
 /**
  * A request for a block in place of a reply. Anthropic refuses the fields that only shape a reply, and
  * `context_management`. An unsigned block needs that field, so its summary goes as text.
  */
 export const compactRequest = (body: Json, messages: ReadonlyArray<Json>, instructions: string | undefined): Json => {
-  const { context_management: _, output_format: __, stop_sequences: ___, tool_choice: ____, ...kept } = body
   const block = leadingBlock(messages)
   return {
-    ...kept,
-    output_config: kept.output_config && { ...objectOf(kept.output_config), format: undefined },
+    ...Object.fromEntries(Object.entries(body).filter(([field]) => !REFUSED_FIELDS.includes(field))),
+    output_config: body.output_config && { ...objectOf(body.output_config), format: undefined },
     messages: block && !isSigned(block) ? withUserTexts([String(block.content)], afterBlock(messages)) : messages,
     compaction: { type: "summarize", instructions }
   }
@@ -131,7 +135,7 @@ export const editMessage = (message: Json, bill: Bill): Json =>
   Array.isArray(message.content)
     ? {
         ...withKnownStop(message),
-        content: objectsOf(message.content).flatMap(wrap),
+        content: objectsOf(message.content).flatMap(intoCarrier),
         usage: splitUsage(objectOf(message.usage), bill)
       }
     : message
@@ -143,9 +147,10 @@ export const editCompacted = (message: Json): Json => {
   return editMessage({ ...message, usage: { ...usage, iterations } }, () => {})
 }
 
-const inputOf = (usage: Json): string =>
+const inputCountsOf = (usage: Json): string =>
   [usage.input_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens].map(countOf).join()
 
+/** Collects a streamed compaction block, and sends it on whole in its carrier. */
 export const eventEditor = (bill: Bill): EventEditor => {
   let opening: Json = {}
   let open: { readonly index: unknown; block: Json } | undefined
@@ -159,7 +164,7 @@ export const eventEditor = (bill: Bill): EventEditor => {
     const reported = objectOf(event.usage)
     const usage = splitUsage(reported, bill)
     const closing = { ...event, delta: withKnownStop(objectOf(event.delta)), usage }
-    if (usage === reported || inputOf(usage) === inputOf(objectOf(opening.usage))) return [closing]
+    if (usage === reported || inputCountsOf(usage) === inputCountsOf(objectOf(opening.usage))) return [closing]
     // The client takes the input from `message_start` alone, which gave the size before the compaction.
     const message = { ...opening, content: [], usage: { ...objectOf(opening.usage), ...usage } }
     return [{ type: "message_start", message }, closing]
@@ -178,7 +183,7 @@ export const eventEditor = (bill: Bill): EventEditor => {
       open.block = extend(open.block, objectOf(event.delta))
       return []
     }
-    const carriers = wrap(open.block)
+    const carriers = intoCarrier(open.block)
     open = undefined
     return carriers.flatMap((carrier) => [{ type: "content_block_start", index, content_block: carrier }, event])
   }

@@ -1,11 +1,16 @@
+/** Edits a stock client's requests and responses as they pass over HTTP, since the clients know nothing of compaction. */
 import * as HttpBody from "@effect/platform/HttpBody"
 import * as HttpClient from "@effect/platform/HttpClient"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import * as HttpClientResponse from "@effect/platform/HttpClientResponse"
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import { sendPrepared } from "../internal/upstream/httpClient.js"
 import { type Json, parse } from "../internal/base/json.js"
+import { Exchange, type Handed, type Piece } from "../internal/providers/exchange.js"
+import type { NativeProvider } from "../internal/providers/native.js"
+import { Summarizing } from "../internal/summary/service.js"
+import { sendPrepared } from "../internal/upstream/httpClient.js"
+import { CompactCall } from "./onDemandStrategy.js"
 import { editEvents, type EventEditor } from "./serverSentEvents.js"
 
 /** What the `transformClient` option of a provider's client layer takes. */
@@ -15,18 +20,28 @@ type Request = HttpClientRequest.HttpClientRequest
 type Response = HttpClientResponse.HttpClientResponse
 
 /** What becomes of one request and of its response. */
-export interface Rewrite {
+interface Rewrite {
   readonly request: Request
   readonly body: Json
   readonly response: (body: Json) => Json
   readonly events: () => EventEditor
 }
 
-export interface Dialect {
+/** A request as the client wrote it, with what the library knows of it. */
+interface Outgoing {
+  readonly request: Request
+  readonly body: Json
+  readonly handed: Handed
+  /** Set if the request is to ask for a compaction in place of a reply. */
+  readonly compact: CompactCall | undefined
+}
+
+interface Dialect {
+  readonly provider: NativeProvider
   /** How the path of the one endpoint to rewrite ends. */
   readonly endpoint: string
-  /** `undefined` leaves the request and its response alone. */
-  readonly rewrite: (request: Request, body: Json, context: Context.Context<never>) => Rewrite | undefined
+  readonly piecesOf: (body: Json) => ReadonlyArray<Piece>
+  readonly rewrite: (outgoing: Outgoing) => Rewrite
 }
 
 const JSON_TYPE = "application/json"
@@ -56,7 +71,7 @@ const editResponse = (response: Response, rewrite: Rewrite) => {
 }
 
 export const makeTransform =
-  ({ endpoint, rewrite }: Dialect): TransformClient =>
+  ({ endpoint, piecesOf, provider, rewrite }: Dialect): TransformClient =>
   (client) =>
     HttpClient.transform(client, (unchanged, request) => {
       const content = request.method === "POST" && request.url.split("?")[0]!.endsWith(endpoint) && bodyTextOf(request)
@@ -64,8 +79,13 @@ export const makeTransform =
       return Effect.gen(function* () {
         const context = yield* Effect.context<never>()
         const body = parse(content)
-        const edit = body && rewrite(request, body, context)
-        if (edit === undefined) return yield* unchanged
+        const call = Context.get(context, CompactCall)
+        const compact = call?.provider === provider ? call : undefined
+        // A request for an ordinary summary is no conversation, and must not be compacted.
+        if (body === undefined || (compact === undefined && Context.get(context, Summarizing))) return yield* unchanged
+        const handed = Context.get(context, Exchange)(provider, piecesOf(body))
+        compact?.onSend()
+        const edit = rewrite({ request, body, handed, compact })
         const written = HttpBody.text(JSON.stringify(edit.body), JSON_TYPE)
         return yield* editResponse(yield* sendPrepared(client, HttpClientRequest.setBody(edit.request, written)), edit)
       })

@@ -32,7 +32,7 @@ export interface CompactCall {
 /** Set around a model call that the provider's transform is to turn into a request for a block. */
 export const CompactCall = reference<CompactCall | undefined>("effect-compaction/CompactCall", () => undefined)
 
-export interface Compactor {
+interface Compactor {
   readonly name: string
   readonly provider: NativeProvider
   /** The message of the error for a client without the provider's transform. */
@@ -50,8 +50,9 @@ const isBlockOf =
     nativeBlockOf(part)?.provider === provider
 
 /**
- * The call as a summariser whose text is the carrier's options, which gives it a summary's limits, usage and span.
- * It goes through the model, so that the client's key, address and conversion of the history all apply.
+ * The request for a block, as a summariser, so that it has a summary's limits, usage and span. Its text is the JSON of
+ * the options of the part that holds the block. It goes through the model, so that the client's key, address and
+ * conversion of the history all apply.
  */
 const summarizerOf = (provider: NativeProvider, model: ModelService, onNoTransform: () => void): Service => ({
   isOpaque: true,
@@ -86,17 +87,17 @@ const plan = (messages: Messages, provider: NativeProvider) => {
   if (at < 0) return undefined
   const isBlock = isBlockOf(provider)
   const parts = partsOf(messages[at]!)
-  const leads = parts.some(isClientCall)
-  const head = messages.slice(0, leads ? at : at + 1)
+  const hasCalls = parts.some(isClientCall)
+  const head = messages.slice(0, hasCalls ? at : at + 1)
   const seen = visible(head, provider).flatMap((message) => (kindOf(message) === "pin" ? [] : partsOf(message)))
-  if (seen.every(isBlock) || (leads && parts.some(isBlock))) return undefined
+  if (seen.every(isBlock) || (hasCalls && parts.some(isBlock))) return undefined
 
   // Each of OpenAI's blocks repeats the user's messages, so keeping the older ones would take quadratic room.
   const withoutOlder = (message: Message): Message =>
     markOf(message).boundary === provider ? (withoutNativeBlocks(message) ?? message) : message
   const withBlock = (block: Part): Messages => {
     const own = parts.filter((part) => !isBlock(part))
-    const reply = unlinkItems(withParts(messages[at]!, leads ? [block, ...own] : [...own, block]))
+    const reply = unlinkItems(withParts(messages[at]!, hasCalls ? [block, ...own] : [...own, block]))
     return messages.map(withoutOlder).with(at, withMark(reply, { boundary: provider, anchor: undefined }))
   }
   return { head, withBlock }

@@ -7,7 +7,7 @@ export const contentsOf = (item: Json): ReadonlyArray<Json> => {
   return typeof item.content === "string" ? [{ type: "text", text: item.content }] : objectsOf(item.content)
 }
 
-/** The pieces of a request. `pieceOf` reads those that are not text. */
+/** A request's parts, in the form by which they are matched with the history's. `pieceOf` reads all but text. */
 export const piecesOf = (items: ReadonlyArray<Json>, pieceOf: (part: Json) => Piece): ReadonlyArray<Piece> =>
   items.flatMap((item) =>
     contentsOf(item).map((part): Piece => {

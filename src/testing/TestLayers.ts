@@ -1,4 +1,4 @@
-/** Deterministic layers for the four services. */
+/** Deterministic layers for the tokenizer, the window, the summariser and the transcript handle. */
 import * as Layer from "effect/Layer"
 import * as TranscriptHandle from "../TranscriptHandle.js"
 import * as Options from "../internal/base/options.js"

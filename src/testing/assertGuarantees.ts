@@ -27,8 +27,9 @@ const hasLoneSurrogate = (messages: Messages): boolean => textsOf(messages).some
 const problemWith = (before: Messages, snapshot: string, after: Messages): string | undefined => {
   if (textOf(before) !== snapshot) return "it mutated its input"
   if (hasLoneSurrogate(after) && !hasLoneSurrogate(before)) return "it cut text inside a code point"
-  const copies = after.filter((message) => !before.includes(message))
-  const gone = before.filter((message) => !after.includes(message))
+  const [had, has] = [new Set(before), new Set(after)]
+  const copies = after.filter((message) => !had.has(message))
+  const gone = before.filter((message) => !has.has(message))
   const copied = copies.some((copy) =>
     gone.some((original) => sameContent(copy, original) && sameOptions(copy, original))
   )

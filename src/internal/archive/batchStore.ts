@@ -43,6 +43,7 @@ export const openLog = Effect.fnUntraced(function* (store: KeyValueStore, name: 
   // Hashed, since a store may fold case or limit the length of a key.
   const hash = yield* sha256(JSON.stringify(name))
   const exclusively = locksOf(store)[Number.parseInt(hash.slice(0, 2), 16)]!.withPermits(1)
+  // A slot has three keys. `data` holds the batch; `claim` and `door` decide between writers, as `wins` explains.
   const keysOf = (slot: number) => {
     const data = `effect-compaction.${hash}.${slot}`
     return { data, claim: `${data}.claim`, door: `${data}.door` }
@@ -50,7 +51,7 @@ export const openLog = Effect.fnUntraced(function* (store: KeyValueStore, name: 
 
   const isTaken = Effect.fnUntraced(function* (slot: number) {
     const { data, door } = keysOf(slot)
-    // Format 1 wrote no doors.
+    // Format 1 wrote only `data`.
     return (yield* store.has(door)) || (yield* store.has(data))
   })
 
@@ -64,8 +65,8 @@ export const openLog = Effect.fnUntraced(function* (store: KeyValueStore, name: 
   })
 
   /**
-   * Lamport's splitter, which needs no compare-and-set. Of the writers that find the door open, only the last to have
-   * claimed the slot can still read its own token, so at most one wins.
+   * Lamport's splitter, which needs no compare-and-set. A writer puts its token in `claim`, gives up if `door` is set,
+   * and otherwise sets it. Of those that get so far only the last to claim still reads its own token, so at most one wins.
    */
   const wins = Effect.fnUntraced(function* (slot: number) {
     const { claim, door } = keysOf(slot)

@@ -26,13 +26,13 @@ export const identityOf = (history: Messages): ArchiveMark | undefined => {
   return mark && { id: mark.id, ...(mark.legacy && { legacy: true }) }
 }
 
-const hasOldMark = ({ options }: Message | Part): boolean => (options?.[MARK_KEY] as Mark | undefined)?.v === 1
+const hasFormat1Mark = ({ options }: Message | Part): boolean => (options?.[MARK_KEY] as Mark | undefined)?.v === 1
 
-/** Whether format 1 wrote this chat, whose removed parts are then among its conversation's entries. */
+/** Whether this chat began in storage format 1, which kept removed parts as entries of the named conversation. */
 export const isLegacy = (history: Messages): boolean => {
   const identity = identityOf(history)
   if (identity !== undefined) return identity.legacy === true
-  return history.some((message) => hasOldMark(message) || partsOf(message).some(hasOldMark))
+  return history.some((message) => hasFormat1Mark(message) || partsOf(message).some(hasFormat1Mark))
 }
 
 const hasCheckpoint = (message: Message): boolean => markOf(message).checkpoint !== undefined
@@ -71,7 +71,7 @@ const stayingIn = (history: Messages, end: number): Array<number> => {
   // The archive has no place for a message that was put among the archived ones by hand.
   const isInserted = (at: number): boolean => at < archived && archiveMarkOf(history[at]!)?.position === undefined
   const staying = [...history.keys()].slice(start, end + 1).filter((at) => needed.has(at) || isInserted(at))
-  // A system message at the front would count as part of the system prompt.
+  // A later system message must not end up first, where it would count as part of the system prompt.
   return history[staying[0]!]!.role === "system" ? [start, ...staying] : staying
 }
 

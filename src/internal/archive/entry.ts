@@ -1,3 +1,4 @@
+/** An archive entry as a model is shown it, in pages, and as it is stored. */
 import * as Schema from "effect/Schema"
 import { tryParse } from "../base/json.js"
 import { boundaryAt, oneLine } from "../base/text.js"

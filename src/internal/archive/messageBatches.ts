@@ -12,13 +12,7 @@ import { withMark } from "../history/marks.js"
 import { type Message, type Messages, partsOf } from "../history/parts.js"
 import { decodeMessage, jsonOfPart } from "../history/storage.js"
 import { archiveError, downFrom, inBatches, type Log } from "./batchStore.js"
-import type { Positioned } from "./positions.js"
-
-/** The end of a run of batches: how many messages they hold, and the slot of the last. */
-export interface Head {
-  readonly count: number
-  readonly batch: number | undefined
-}
+import type { Head, Positioned } from "./positions.js"
 
 const isBatch = Schema.is(
   Schema.Struct({
@@ -78,14 +72,10 @@ export const messagesUpTo = (log: Log, head: Head, whole = false): Stream.Stream
         .map((each, at) => ({ position: batch.from + at, message: decodeMessage(each as never) }))
         .reverse()
     })
-    const check = Stream.suspend(() =>
-      whole && end > 0
-        ? Stream.fail(
-            archiveError("read", `The batch with message ${end - 1} of this chat is missing from the archive's store`)
-          )
-        : Stream.empty
-    )
-    return Stream.concat(downFrom(head.batch ?? -1, read), check)
+    const missing = () =>
+      archiveError("read", `The batch with message ${end - 1} of this chat is missing from the archive's store`)
+    const failIfShort = Stream.suspend(() => (whole && end > 0 ? Stream.fail(missing()) : Stream.empty))
+    return Stream.concat(downFrom(head.batch ?? -1, read), failIfShort)
   })
 
 /** The head of the batch that was written last, for a reader that has no history to start from. */

@@ -36,6 +36,7 @@ export interface ChatArchive {
 export const ChatArchive: Tag<ChatArchive, ChatLogs> = service("effect-compaction/ChatArchive")
 
 const chatLog = (store: KeyValueStore, chat: string) => openLog(store, ["chat", chat])
+const clearChat = (store: KeyValueStore, chat: string) => Effect.flatMap(chatLog(store, chat), (log) => log.clear)
 
 const eachBatch = <A>(log: Log, decode: (batch: string, slot: number) => ReadonlyArray<A>) => {
   const read = (slot: number) => Effect.map(log.read(slot), (batch) => (batch === undefined ? [] : decode(batch, slot)))
@@ -46,17 +47,17 @@ const NO_ENTRIES = "Archive.layer was given no conversation, so it has nowhere t
 const NOTHING_TO_CLEAR = "Archive.layer was given no conversation to clear. To delete a chat, call chat.rewind(0)"
 
 /** The stores behind a layer. All but `chats` are about its named conversation. */
-export interface Opened extends Pick<Service, "conversation" | "store" | "get" | "clear"> {
+export interface OpenArchive extends Pick<Service, "conversation" | "store" | "get" | "clear"> {
   readonly chats: ChatLogs
   /** The conversation's entries, and the parts that its chats have moved to the archive. */
   readonly everything: Entries
 }
 
-export const openUnnamed = (store: KeyValueStore): Opened => ({
+export const openUnnamed = (store: KeyValueStore): OpenArchive => ({
   chats: {
     logOf: (chat) => chatLog(store, chat),
     link: () => Effect.void,
-    remove: (chat) => Effect.flatMap(chatLog(store, chat), (log) => log.clear),
+    remove: (chat) => clearChat(store, chat),
     entries: Stream.empty,
     clearEntries: Effect.void
   },
@@ -68,7 +69,7 @@ export const openUnnamed = (store: KeyValueStore): Opened => ({
 })
 
 export const openNamed = Effect.fnUntraced(function* (store: KeyValueStore, conversation: string) {
-  const { logOf, remove } = openUnnamed(store).chats
+  const logOf = (chat: string) => chatLog(store, chat)
   const own = yield* openLog(store, conversation)
   const linkLog = yield* openLog(store, ["chats", conversation])
 
@@ -108,12 +109,12 @@ export const openNamed = Effect.fnUntraced(function* (store: KeyValueStore, conv
     for (const { chat, slot } of all) if (chat === id) yield* linkLog.erase(slot)
   })
 
-  const opened: Opened = {
+  const opened: OpenArchive = {
     chats: {
       logOf,
       link: (chat, log) =>
         Effect.flatMap(log.isEmpty, (isEmpty) => (isEmpty ? Effect.asVoid(linkLog.append(chat)) : Effect.void)),
-      remove: (chat) => Effect.andThen(remove(chat), unlink(chat)),
+      remove: (chat) => Effect.andThen(clearChat(store, chat), unlink(chat)),
       entries,
       clearEntries: own.clear
     },
@@ -123,7 +124,7 @@ export const openNamed = Effect.fnUntraced(function* (store: KeyValueStore, conv
     }),
     get,
     clear: Effect.gen(function* () {
-      for (const { chat } of yield* links) yield* remove(chat)
+      for (const { chat } of yield* links) yield* clearChat(store, chat)
       yield* linkLog.clear
       yield* own.clear
     }),

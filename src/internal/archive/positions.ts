@@ -1,4 +1,7 @@
-/** A position counts a transcript's messages after the leading system messages. Ids in a transcript are made of them. */
+/**
+ * A message's position is its index in a chat's whole transcript, not counting the leading system messages. The ids that
+ * a model is shown are made of positions: `m4` is a message, `m4p1` one of its parts, and `m4to9` a run of messages.
+ */
 import { archiveMarkOf, isRecord, partMarkOf } from "../history/marks.js"
 import { bodyStart, type Message, type Messages, type Part, partsOf } from "../history/parts.js"
 import { lastArchived } from "../history/transcript.js"
@@ -9,8 +12,14 @@ export interface Positioned {
   readonly message: Message
 }
 
-/** How many messages the archive holds for this history, and the batch that holds the last of them. */
-export const archivedOf = (history: Messages): { readonly count: number; readonly batch: number | undefined } => {
+/** The end of a run of batches: how many messages they hold, and the slot of the last. */
+export interface Head {
+  readonly count: number
+  readonly batch: number | undefined
+}
+
+/** Where this history's archived messages end. */
+export const archivedOf = (history: Messages): Head => {
   const last = history[lastArchived(history)]
   const { batch, position = -1 } = (last && archiveMarkOf(last)) ?? {}
   return { count: position + 1, batch }
@@ -60,7 +69,7 @@ export class TranscriptIds {
     return partMarkOf(part).archive ?? this.ids.get(part)
   }
 
-  /** The id of the run of messages that holds all of these. A record stands for everything before it. */
+  /** The id of the run of messages that holds all of these. A summary or a log stands for everything before it. */
   ofMessages(messages: Messages): string | undefined {
     let [first, last] = [messages.some(isRecord) ? 0 : Infinity, -1]
     for (const part of messages.flatMap(partsOf)) {

@@ -22,7 +22,7 @@ import {
   partsWithin,
   type PositionedMessages
 } from "./entryStreams.js"
-import type { ChatLogs, Opened } from "./openArchive.js"
+import type { ChatLogs, OpenArchive } from "./openArchive.js"
 
 interface Page {
   readonly label: string
@@ -60,7 +60,7 @@ const pageOfEntry = Effect.fnUntraced(function* (entry: Entry | undefined, page:
 const withoutRecall = (entries: Entries): Entries =>
   Stream.filter(entries, (entry) => !(entry._tag === "Part" && "name" in entry.part && isRecallTool(entry.part.name)))
 
-const conversationReader = ({ everything, get }: Opened): Reader => ({
+const conversationReader = ({ everything, get }: OpenArchive): Reader => ({
   entries: everything,
   get,
   read: (id, page) => Effect.flatMap(get(id), (entry) => pageOfEntry(entry, page, everything)),
@@ -117,21 +117,21 @@ const transcriptReader = (history: Messages, chats: ChatLogs | undefined): Reade
 }
 
 /** What is in reach is decided at each call, so that one layer serves any number of chats. */
-const currentReader: (opened: Opened | undefined) => Effect.Effect<Reader> = Effect.fnUntraced(function* (
-  opened: Opened | undefined
+const currentReader: (opened: OpenArchive | undefined) => Effect.Effect<Reader> = Effect.fnUntraced(function* (
+  opened: OpenArchive | undefined
 ) {
   const transcript = yield* CurrentTranscript
   if (transcript === undefined) return opened ? conversationReader(opened) : transcriptReader([], undefined)
   return transcriptReader(transcript.history, (yield* currentChatLogs) ?? opened?.chats)
 })
 
-/** What the recall tools reach. A conversation that no wrapper knows of gets nothing of the chat that started it. */
-export const toolReader = (opened: Opened | undefined): Effect.Effect<Reader> =>
+/** What the recall tools reach. An unwrapped chat that runs in another chat's tool handler may not read that chat. */
+export const toolReader = (opened: OpenArchive | undefined): Effect.Effect<Reader> =>
   Effect.flatMap(CurrentTranscript, (transcript) =>
     transcript?.isInOtherTool ? Effect.succeed(transcriptReader([], undefined)) : currentReader(opened)
   )
 
-export const serviceOf = (opened: Opened): Service => ({
+export const serviceOf = (opened: OpenArchive): Service => ({
   conversation: opened.conversation,
   store: opened.store,
   get: (id) => Effect.flatMap(currentReader(opened), (reader) => reader.get(id)),

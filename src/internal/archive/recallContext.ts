@@ -1,3 +1,4 @@
+/** The names of the recall tools, and how their handlers learn which conversation called them. */
 import * as Effect from "effect/Effect"
 import { type Handlers, reference } from "#compat"
 import type { Messages } from "../history/parts.js"
@@ -21,12 +22,12 @@ export const CurrentTranscript = reference<CurrentTranscript | undefined>(
 export const READ_TOOL = "archive_read"
 export const SEARCH_TOOL = "archive_search"
 
-/** Whether the model can use an id. */
+/** Whether the model has a tool with which to read an archive id, so that showing it one is of use. */
 export const offersRecall = (tools: ReadonlyArray<Definition>): boolean => tools.some(({ name }) => name === READ_TOOL)
 
 export const isRecallTool = (name: string): boolean => name === READ_TOOL || name === SEARCH_TOOL
 
-/** A handler inherits the current transcript, and so would a chat that it starts without wrapping it. */
+/** Sets `isInOtherTool` in other tools' handlers, since a chat that one starts would inherit the caller's transcript. */
 export const markingOtherTools = (toolkit: Handlers): Handlers => ({
   tools: toolkit.tools,
   handle: (name, ...rest) =>

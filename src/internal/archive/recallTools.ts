@@ -5,7 +5,7 @@ import * as Schema from "effect/Schema"
 import { toolParameters } from "#compat"
 import { toolReader } from "./readers.js"
 import { READ_TOOL, SEARCH_TOOL } from "./recallContext.js"
-import type { Opened } from "./openArchive.js"
+import type { OpenArchive } from "./openArchive.js"
 
 const Read = Tool.make(READ_TOOL, {
   description:
@@ -44,7 +44,7 @@ export type Handlers = Tool.HandlersFor<typeof toolkit.tools>
 const orUnavailable = <E>(self: Effect.Effect<string, E>): Effect.Effect<string> =>
   Effect.orElseSucceed(self, () => "The archive cannot be read at the moment.")
 
-export const handlersFor = (opened?: Opened) =>
+export const handlersFor = (opened?: OpenArchive) =>
   toolkit.of({
     archive_read: Effect.fnUntraced(function* ({ id, page }) {
       const found = yield* (yield* toolReader(opened)).read(id.trim(), page)

@@ -10,19 +10,14 @@ const without = (results: ReadonlyArray<Result>, others: ReadonlyArray<Result>):
   return results.filter((result) => !excluded.has(result))
 }
 
-const resultsIn = (messages: Messages, from: number): Array<Result> => {
-  const results: Array<Result> = []
-  for (let at = from; at < messages.length; at++) {
-    for (const part of partsOf(messages[at]!)) if (part.type === "tool-result") results.push(part)
-  }
-  return results
-}
+const resultsIn = (messages: Messages, from: number): Array<Result> =>
+  messages.slice(from).flatMap((message) => partsOf(message).filter((part) => part.type === "tool-result"))
 
 export const changesOf = (before: Messages, after: Messages): Pick<Report, "firstChanged" | "removedResults"> => {
   if (before === after) return { firstChanged: undefined, removedResults: [] }
   const firstChanged = sharedPrefix(before, after, sameContent)
   const [old, kept] = [resultsIn(before, firstChanged), resultsIn(after, firstChanged)]
-  // A strategy may have copied a result that it kept. Ids and contents repeat, so each copy stands for one original.
+  // A strategy may have copied a result that it kept. Ids and texts can repeat, so copies are counted by both.
   const copies = new Map<string, Map<string, number>>()
   for (const part of without(kept, old)) {
     const [texts, text] = [copies.get(part.id) ?? new Map<string, number>(), textOfPart(part)]

@@ -72,7 +72,7 @@ export interface TruncationEvent {
 export type Event =
   UsageEvent | CallUsageEvent | CompactionStartedEvent | CompactionEvent | RepairEvent | TruncationEvent
 
-/** Takes an event without ever waiting. */
+/** Receives events. It must not wait, since the turn waits for it. */
 export type Sink = (event: Event) => Effect.Effect<unknown>
 
 const SINK_KEY = "effect-compaction/Events/"

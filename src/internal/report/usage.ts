@@ -1,4 +1,4 @@
-/** Who is told of a model call: the open scopes, and the conversations that it is made for. */
+/** Adds a model call to the totals of every enclosing `RunUsage` scope and conversation, and tells their listeners. */
 import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import { reference } from "#compat"
@@ -7,7 +7,7 @@ import { priceList } from "../providers/models.js"
 import type { Reported } from "../upstream/types.js"
 import { type CallUsageEvent, publish, type Sink, sinksIn } from "./event.js"
 
-/** A conversation, as far as its usage goes. */
+/** A conversation that calls are charged to. */
 export interface Payer {
   readonly tracker: UsageTracker
   /** Set once anyone has subscribed. */
@@ -19,6 +19,7 @@ export const Payers = reference<ReadonlyArray<Payer>>("effect-compaction/Payers"
 
 const PriceList = reference("effect-compaction/PriceList", priceList)
 
+/** Where a call is made: the context holds the enclosing scopes, conversations and listeners. */
 export interface Audience {
   readonly context: Context.Context<never>
   readonly conversation?: Payer | undefined
@@ -33,7 +34,7 @@ export const trackersOf = (audience: Audience): ReadonlyArray<UsageTracker> => [
   ...new Set([...Context.get(audience.context, Scopes), ...payersOf(audience).map(({ tracker }) => tracker)])
 ]
 
-export interface Call {
+interface Call {
   /** The names that the model goes by, the most exact first. */
   readonly models: ReadonlyArray<string | undefined>
   readonly isSummary: boolean

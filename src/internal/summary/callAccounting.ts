@@ -1,5 +1,4 @@
 /** What surrounds every call of a summariser: limits, usage, metrics, a span, and a workflow's journal. */
-
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -15,18 +14,18 @@ import { rejected } from "./failure.js"
 import { capOf, withinDeadline } from "./limits.js"
 import { inputOf } from "./requestTokens.js"
 import { Around, type Request, type Service, Summarizing, type Summary } from "./service.js"
-import { withoutThinking } from "./stripThinking.js"
+import { stripThinking } from "./stripThinking.js"
 
 /** The compaction that a summary call is made for. */
 export interface SummaryCaller {
-  /** Requests that must be left for the turn that is waiting. */
+  /** How many of the run's `maxRequests` must be left for the turn that waits on this compaction. */
   readonly reserved: number
   readonly focus: string | undefined
   /** Whether it is a preview, which reports to nobody. */
   readonly dry: boolean
   /** Runs before each call. */
   readonly announceStart: Effect.Effect<void>
-  /** Told of each call. It answers how many strategies have failed so far. */
+  /** Counts a call, and returns how many strategies have failed so far in this compaction. */
   readonly onCall: () => number
 }
 
@@ -38,6 +37,7 @@ export const SummaryCaller = reference<SummaryCaller>("effect-compaction/Summari
   onCall: () => 0
 }))
 
+/** A user's summariser may return anything. What is not text fails as a blank summary. */
 const written = ({ text }: Summary): string => (typeof text === "string" ? text : "")
 
 const callMetered = Effect.fnUntraced(function* (summarizer: Service, request: Request) {
@@ -76,7 +76,7 @@ const callMetered = Effect.fnUntraced(function* (summarizer: Service, request: R
   return yield* (summarizer.usesModel ? charged : call).pipe(
     Effect.flatMap((summary) => {
       if (summary.incomplete !== undefined) return Effect.fail(rejected(summary.incomplete))
-      const text = (summarizer.isOpaque ? written(summary) : withoutThinking(written(summary))).trim()
+      const text = (summarizer.isOpaque ? written(summary) : stripThinking(written(summary))).trim()
       if (!summarizer.isOpaque && count(text) > capOf(summarizer)) return Effect.fail(rejected("too-long"))
       return isBlank(text) ? Effect.fail(rejected("blank")) : Effect.succeed<Summary>({ ...summary, text })
     }),

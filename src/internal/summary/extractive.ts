@@ -1,3 +1,4 @@
+/** The summariser that needs no model. */
 import * as Effect from "effect/Effect"
 import { eachYielding, whileYielding } from "../base/yielding.js"
 import { oneLine } from "../base/text.js"
@@ -10,6 +11,7 @@ import type { Request } from "./service.js"
 const MAX_TOKENS = 1500
 /** The most of the replaced text that the extract may take. */
 const SHARE = 1 / 3
+/** The share of `maxTokens` to use when the tokenizer counts by an effect, and so only estimates these lines. */
 const ESTIMATED_SHARE = 0.7
 const USER = "- The user had written: "
 
@@ -24,7 +26,7 @@ const eventsOf = (message: Message): Array<string> =>
 
 const linesIn = (summary: string): Array<string> => summary.split("\n").filter(Boolean)
 
-const linesOf = (message: Message): Array<string> =>
+const linesFor = (message: Message): Array<string> =>
   kindOf(message) === "summary" ? linesIn(textOfMessage(message).slice(markOf(message).bodyAt)) : eventsOf(message)
 
 /** One line for each thing that happened, in order. Short of room, it keeps the focus, then requests, then the newest. */
@@ -33,7 +35,7 @@ export const extract = Effect.fnUntraced(function* ({ focus, maxTokens = Infinit
   const earlier = estimator.text(previous)
   let replaced = 0
   yield* eachYielding(messages, (message) => {
-    for (const line of linesOf(message)) lines.add(line)
+    for (const line of linesFor(message)) lines.add(line)
     if (replaced < MAX_TOKENS) replaced += (kindOf(message) === "summary" ? 1 : SHARE) * estimator.message(message)
   })
 
@@ -45,10 +47,10 @@ export const extract = Effect.fnUntraced(function* ({ focus, maxTokens = Infinit
   yield* eachYielding(inOrder, (line, at) => ranks[rankOf(line)]!.push(at))
 
   let room = Math.min(MAX_TOKENS, earlier + replaced)
-  // The size asked for is in the caller's tokens. One that counts by an effect has only an estimate here.
+  // `room` is in the estimator's tokens, and `allowed` in the caller's.
   const { count, fetch } = yield* Tokenizer
   let allowed = fetch === undefined ? maxTokens : ESTIMATED_SHARE * maxTokens
-  // The best line is at the end.
+  // A stack: the best rank is at the end, and within a rank the newest line.
   const candidates = ranks[2]!.concat(ranks[1]!, ranks[0]!)
   const kept: Array<number> = []
   yield* whileYielding(() => {

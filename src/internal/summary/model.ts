@@ -1,3 +1,4 @@
+/** The summariser that calls a `LanguageModel`. */
 import type * as AiError from "@effect/ai/AiError"
 import * as LanguageModel from "@effect/ai/LanguageModel"
 import * as Prompt from "@effect/ai/Prompt"

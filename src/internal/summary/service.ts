@@ -47,7 +47,7 @@ export interface Service {
   readonly isOpaque?: boolean | undefined
   /** False for a summariser that calls no model, and so uses none of a run's requests. */
   readonly usesModel: boolean
-  /** The same each time that one layer is built, which makes a new service. @internal */
+  /** Identifies the summariser across builds of its layer, each of which makes a new service. @internal */
   readonly source?: object | undefined
 }
 

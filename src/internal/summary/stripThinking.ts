@@ -13,7 +13,7 @@ const isMention = (before: string, after: string): boolean =>
  * The text without the reasoning that some servers leave in a model's reply. A chat template may have written the
  * opening tag into the prompt, so a closing tag that comes first ends reasoning too.
  */
-export const withoutThinking = (text: string): string => {
+export const stripThinking = (text: string): string => {
   let kept = ""
   /** Where the text to keep resumes, or nothing inside a block. */
   let from: number | undefined = 0
@@ -23,6 +23,7 @@ export const withoutThinking = (text: string): string => {
     if (from === undefined) {
       if (opening === undefined && !isQuoted) from = end
     } else if (!isMention(text.slice(Math.max(0, index - 2), index), text.slice(end, end + 2))) {
+      // Text before a closing tag that comes first was reasoning.
       if (opening !== undefined || from > 0) kept += text.slice(from, index)
       from = opening === undefined ? end : undefined
     }

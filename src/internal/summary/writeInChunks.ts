@@ -26,19 +26,19 @@ const inputRoom = (window: number): number => 0.9 * (window - Math.min(4096, win
 const MAX_OVERFLOWS = 3
 const SMALLEST_BLOCK = 16
 
-/** A block, with what has been worked out about it so far. */
-interface Piece {
+/** A block, with its rendered text and its tokens once they have been needed. */
+interface Measured {
   readonly block: Block
   text: string | undefined
   tokens: number | undefined
 }
 
-const pieceOf = (block: Block): Piece => ({ block, text: undefined, tokens: undefined })
+const unmeasured = (block: Block): Measured => ({ block, text: undefined, tokens: undefined })
 
-const textOf = (piece: Piece): string => (piece.text ??= render(piece.block))
+const renderedOf = (piece: Measured): string => (piece.text ??= render(piece.block))
 
-const promptOf = (job: Job, pieces: ReadonlyArray<Piece>, previous: string | undefined, focus?: string): string => {
-  const filled = job.template.split(PLACEHOLDER).join(pieces.map(textOf).join("\n"))
+const promptOf = (job: Job, pieces: ReadonlyArray<Measured>, previous: string | undefined, focus?: string): string => {
+  const filled = job.template.split(PLACEHOLDER).join(pieces.map(renderedOf).join("\n"))
   return [previous && updating(inert(previous)), filled, focus && focusing(focus)].filter(Boolean).join("\n\n")
 }
 
@@ -46,20 +46,21 @@ const promptOf = (job: Job, pieces: ReadonlyArray<Piece>, previous: string | und
 export const writeSummary = Effect.fnUntraced(function* (summarizer: Service, job: Job, count: Count) {
   const { focus } = job
   const copies = job.template.split(PLACEHOLDER).length - 1
-  const costOf = (piece: Piece): number => (piece.tokens ??= copies * count(`${textOf(piece)}\n`))
-  const frameOf = (previous: string | undefined): number =>
+  const costOf = (piece: Measured): number => (piece.tokens ??= copies * count(`${renderedOf(piece)}\n`))
+  /** The tokens of a request with no transcript in it. */
+  const overheadOf = (previous: string | undefined): number =>
     count(job.instructions) + count(promptOf(job, [], previous, focus))
 
   let room = inputRoom(summarizer.window ?? job.window)
-  // The next piece is at the end.
-  const unread: Array<Piece> = []
+  // A stack: the next piece is at the end.
+  const unread: Array<Measured> = []
   yield* eachYielding(job.messages.toReversed(), (message) => {
-    for (const block of blocksOf(message, job.resultChars).reverse()) unread.push(pieceOf(block))
+    for (const block of blocksOf(message, job.resultChars).reverse()) unread.push(unmeasured(block))
   })
 
   /** Takes the pieces that fit in `free` tokens, splitting one that would not fit on its own. */
-  const take = (free: number): Effect.Effect<Array<Piece>> => {
-    const chunk: Array<Piece> = []
+  const take = (free: number): Effect.Effect<Array<Measured>> => {
+    const chunk: Array<Measured> = []
     let left = free
     const step = (): boolean => {
       const piece = unread.at(-1)
@@ -69,17 +70,17 @@ export const writeSummary = Effect.fnUntraced(function* (summarizer: Service, jo
         left -= cost
         chunk.push(unread.pop()!)
       } else if (cost <= free || piece.block.body.length < SMALLEST_BLOCK) return false
-      else unread.push(...halve(unread.pop()!.block).map(pieceOf).reverse())
+      else unread.push(...halve(unread.pop()!.block).map(unmeasured).reverse())
       return true
     }
     return Effect.as(whileYielding(step), chunk)
   }
 
-  const requestOf = Effect.fnUntraced(function* (chunk: ReadonlyArray<Piece>, previous: string | undefined) {
+  const requestOf = Effect.fnUntraced(function* (chunk: ReadonlyArray<Measured>, previous: string | undefined) {
     const messages = new Set<Message>()
     yield* eachYielding(chunk, (piece) => {
       if (piece.block.message !== undefined) messages.add(piece.block.message)
-      if (summarizer.usesModel) textOf(piece)
+      if (summarizer.usesModel) renderedOf(piece)
     })
     let prompt = summarizer.usesModel ? promptOf(job, chunk, previous, focus) : undefined
     yield* yieldIfMany(chunk)
@@ -100,11 +101,11 @@ export const writeSummary = Effect.fnUntraced(function* (summarizer: Service, jo
   let previous = job.previous
   // An earlier summary that crowds out the transcript is read as part of it.
   if (previous !== undefined && count(previous) > room / 2) {
-    unread.push(pieceOf({ tag: "note", attributes: "", body: previous, message: undefined }))
+    unread.push(unmeasured({ tag: "note", attributes: "", body: previous, message: undefined }))
     previous = undefined
   }
   for (let overflows = 0; ;) {
-    const chunk = yield* take(room - frameOf(previous))
+    const chunk = yield* take(room - overheadOf(previous))
     if (chunk.length === 0 && unread.length > 0) {
       const message = "The summariser's window has no room for the transcript after its instructions and notes"
       return yield* Effect.fail(new ModelApiError({ reason: "overflow", message }))
@@ -116,8 +117,8 @@ export const writeSummary = Effect.fnUntraced(function* (summarizer: Service, jo
       () => Effect.succeed(undefined)
     )
     if (summary === undefined) {
-      // The window is smaller than we were told.
-      room = frameOf(previous) + ((yield* inputOf(request, count)) - frameOf(previous)) / 3
+      // The window is smaller than we were told, so try again with a third of this transcript.
+      room = overheadOf(previous) + ((yield* inputOf(request, count)) - overheadOf(previous)) / 3
       for (const piece of chunk.toReversed()) unread.push(piece)
     } else if (unread.length === 0) return summary
     else if (count(summary.text) >= (yield* promptTokensOf(request, count))) {

@@ -8,11 +8,11 @@ import * as Options from "../../internal/base/options.js"
 import { userText } from "../../internal/history/parts.js"
 import { isStrategy, type Strategy, strategyRule } from "../../internal/strategy/Strategy.js"
 import { guarded } from "../../internal/summary/model.js"
+import { quoted } from "../../internal/summary/renderTranscript.js"
 import { display } from "./display.js"
 import { checkProbes, type Probe } from "./probes.js"
 import { REPLAY_RULES, runRule } from "./argumentRules.js"
 import { actOf, promptOf, type Replay, type ReplayOptions, type Run, walk } from "./replayRun.js"
-import { quoted as quotedLines } from "../../internal/summary/renderTranscript.js"
 
 export interface AskOptions<E = never, R = never> extends ReplayOptions {
   readonly probes: ReadonlyArray<Probe>
@@ -50,7 +50,7 @@ part that was asked for, offers several alternatives, or does not know. End your
 RIGHT or WRONG.`
 
 /** Every line is marked, so no text can end its section or start another. */
-const section = (title: string, text: string): string => `${title}:\n${quotedLines(text)}`
+const section = (title: string, text: string): string => `${title}:\n${quoted(text)}`
 
 const generate = (instructions: string, sections: ReadonlyArray<string>) => {
   const system = Prompt.makeMessage("system", { content: instructions })

@@ -6,7 +6,7 @@ import type { Message, Messages } from "../../internal/history/parts.js"
 import { argumentsOf, linesIn, namesIn, shownBy } from "./namesAndLines.js"
 
 /** A recorded assistant message, and what its tool calls take from earlier in the run. */
-export interface Step {
+interface Step {
   readonly at: number
   readonly names: ReadonlyArray<string>
   readonly lines: ReadonlyArray<string>
