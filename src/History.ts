@@ -83,7 +83,7 @@ export const toRequest: {
  * History.validate(Prompt.make(" ")).map(({ rule }) => rule) // ["blank-text"]
  * ```
  */
-export const validate = (self: Prompt.Prompt): ReadonlyArray<Violation> => violationsOf(self.content)
+export const validate = (self: Prompt.Prompt): ReadonlyArray<Violation> => violationsOf(self.content.slice())
 
 /**
  * Mends all that `validate` reports. A call with no result gets a failed one, a late result moves up to its call, and

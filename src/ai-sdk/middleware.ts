@@ -22,7 +22,7 @@ import { languageModelOf } from "./languageModel.js"
 import { RecentPrompts } from "./RecentPrompts.js"
 import { definitionsFor, destinationFor, marksItsOwnCache } from "./request.js"
 import { generate, type Run, stream } from "./send.js"
-import { openSession, toHistory } from "./session.js"
+import { toHistory } from "./history.js"
 import type { Model, Params } from "./types.js"
 
 export interface MiddlewareOptions<R = never> extends LayerOptions {
@@ -76,7 +76,8 @@ export const middleware = <E, R>(
   const turn = Effect.fnUntraced(function* <A>(method: Method, model: Model, params: Params, send: Send<A>) {
     const context = withDestination(yield* Effect.context<never>(), destinationFor(model, params))
     cache ??= yield* makeLayerCache
-    const { conversation, session } = yield* openSession(cache, prompts.convert(params.prompt), tenantOf(context))
+    const tenant = tenantOf(context)
+    const { conversation, ...session } = yield* cache.open(prompts.convert(params.prompt), tenant)
     const setup = {
       strategy,
       options: marksItsOwnCache(params) ? { ...options, cache: false } : options,
@@ -86,7 +87,7 @@ export const middleware = <E, R>(
       method,
       call: { prompt: Prompt.fromMessages(session.transcript) },
       tools: (tools = definitionsFor(params, tools)),
-      session
+      session: { ...session, recall: tenant.archive === undefined ? "context" : "archive" } as const
     }
     return yield* takeTurn(setup, send)
   })

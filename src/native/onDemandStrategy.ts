@@ -10,7 +10,7 @@ import { type Message, type Messages, type Part, partsOf, withParts } from "../i
 import { isClientCall, unseenFrom } from "../internal/history/steps.js"
 import { encodeMessage } from "../internal/history/storage.js"
 import { carryPins, visible } from "../internal/providers/boundary.js"
-import { handOverBlocks } from "../internal/providers/exchange.js"
+import { handOverBlocks, withoutBlocks } from "../internal/providers/exchange.js"
 import { nativeBlockOf, type NativeProvider } from "../internal/providers/native.js"
 import { unlinkItems, withoutNativeBlocks } from "../internal/providers/reasoning.js"
 import { finishOf, messagesOf } from "../internal/providers/response.js"
@@ -62,8 +62,9 @@ const summarizerOf = (provider: NativeProvider, model: ModelService, onNoTransfo
     const call = { provider, instructions: instructions || undefined, onSend: () => void (hasTransform = true) }
     const onAnswer = (): void => (hasTransform ? undefined : onNoTransform())
     const { content } = yield* useContext((current) => {
-      const sent = handOverBlocks(messages, current, () => {})
-      return withContext(model.generateText({ prompt: Prompt.fromMessages(sent.messages) }), sent.context)
+      const prompt = Prompt.fromMessages(withoutBlocks(messages))
+      const context = handOverBlocks(messages, current, () => {})
+      return withContext(model.generateText({ prompt }), context)
     }).pipe(
       Effect.provideService(CompactCall, call),
       // Only an answer from the provider shows that the request got as far as a transform would be.

@@ -6,7 +6,7 @@ import { pageCount } from "../internal/archive/entry.js"
 import { isRecallTool, READ_TOOL } from "../internal/archive/recallContext.js"
 import * as Options from "../internal/base/options.js"
 import { eachYielding } from "../internal/base/yielding.js"
-import { charsOfMessage } from "../internal/history/outline.js"
+import { factsOf } from "../internal/history/messageFacts.js"
 import { holdsFile, type Part } from "../internal/history/parts.js"
 import { bytesOfPart } from "../internal/measure/bytes.js"
 import type { Meter } from "../internal/measure/Meter.js"
@@ -43,11 +43,12 @@ const canOffload = (part: Part): part is Prompt.ToolResultPart =>
 
 /** The results over a size, from message `from` on. @internal */
 export const largeResults = (messages: Messages, from: number, over: Budget, meter: Meter): Array<Result> => {
-  const most = meter.amountOf(over)
+  const [most, weigh] = [meter.amountOf(over), meter.weigher(over)]
   const found: Array<Result> = []
   for (let at = from; at < messages.length; at++) {
     const message = messages[at]!
-    if (MOST_PER_CHAR * charsOfMessage(message) <= most || message.role !== "tool") continue
+    const { chars, role } = factsOf(message)
+    if (role !== "tool" || MOST_PER_CHAR * chars <= most || weigh(message) <= most) continue
     partsOf(message).forEach((part, index) => {
       if (canOffload(part) && sizeOf(part, over, meter) > most) found.push({ at, index, part })
     })

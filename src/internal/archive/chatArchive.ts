@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type { ArchiveError } from "../base/errors.js"
 import { referredTo } from "../history/checkpoint.js"
+import { factsOfAll } from "../history/historyFacts.js"
 import { type ArchiveMark, archiveMarkOf, MARK_KEY, type Mark, markOf, withMark } from "../history/marks.js"
-import { outlineOf } from "../history/outline.js"
 import { bodyStart, type Message, type Messages, type Part, partsOf } from "../history/parts.js"
 import { contextOf, lastArchived, newestCheckpoint, withCheckpoint } from "../history/transcript.js"
 import { archiveError } from "./batchStore.js"
@@ -20,7 +20,7 @@ export const currentChatLogs: Effect.Effect<ChatLogs | undefined> = Effect.map(
 
 /** The chat's archive mark, without any one message's place. */
 export const identityOf = (history: Messages): ArchiveMark | undefined => {
-  if (!outlineOf(history).hasArchive) return undefined
+  if (!factsOfAll(history).hasArchive) return undefined
   const marked = history.find((message) => archiveMarkOf(message) !== undefined)
   const mark = marked && archiveMarkOf(marked)
   return mark && { id: mark.id, ...(mark.legacy && { legacy: true }) }

@@ -1,9 +1,9 @@
 import { addTo, sumOf } from "../base/collections.js"
-import { memo } from "../base/memo.js"
 import { sameContent, sharedPrefix } from "./equal.js"
+import { factsOfAll } from "./historyFacts.js"
 import { kindOf } from "./marks.js"
-import { charsOfMessage, sampleOf } from "./outline.js"
-import { type Message, type Messages, partsOf } from "./parts.js"
+import { sampleOf } from "./messageFacts.js"
+import { type Message, type Messages, type Part, partsOf } from "./parts.js"
 
 export interface Entry<A> {
   readonly prefix: Messages
@@ -27,12 +27,13 @@ const MAX_CHARS = 256_000_000
 const ENTRY_CHARS = 2000
 const MESSAGE_CHARS = 200
 
-const sizeOf = memo((message: Message): number => {
-  const files = sumOf(partsOf(message), (part) =>
-    part.type === "file" && !(part.data instanceof URL) ? part.data.length : 0
-  )
-  return MESSAGE_CHARS + files + (message.role === "system" ? message.content.length : charsOfMessage(message))
-})
+const fileSizeOf = (part: Part): number => (part.type === "file" && !(part.data instanceof URL) ? part.data.length : 0)
+
+const sizeOf = (messages: Messages): number => {
+  const { chars, system, withFiles } = factsOfAll(messages)
+  const files = sumOf(withFiles, (at) => sumOf(partsOf(messages[at]!), fileSizeOf))
+  return ENTRY_CHARS + MESSAGE_CHARS * messages.length + chars + files + sumOf(system, ({ content }) => content.length)
+}
 
 /**
  * Values by the history they were computed from. A later history finds the entry that it extends, by content, so it
@@ -57,7 +58,7 @@ export class PrefixCache<A> {
   }
 
   set(prefix: Messages, value: A): Entry<A> {
-    const chars = ENTRY_CHARS + sumOf(prefix, sizeOf)
+    const chars = sizeOf(prefix)
     const entry = { prefix, value, chars, ending: endingOf(prefix, prefix.length) }
     if (prefix.length === 0) return entry
     this.entries.add(entry)

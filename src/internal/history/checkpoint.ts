@@ -8,7 +8,7 @@ import { isJson, objectOf } from "../base/json.js"
 import { memo } from "../base/memo.js"
 import { sameOptions } from "./equal.js"
 import { kindOf, withMark } from "./marks.js"
-import { factsOf } from "./outline.js"
+import { factsOf } from "./messageFacts.js"
 import { type Message, type Messages, type Part, partsOf, textOfPart } from "./parts.js"
 import { decodePart, jsonOfPart } from "./storage.js"
 

@@ -1,5 +1,5 @@
 import * as Prompt from "@effect/ai/Prompt"
-import { textOf } from "../base/text.js"
+import { isBlank, textOf } from "../base/text.js"
 
 export type Message = Prompt.Message
 export type Messages = ReadonlyArray<Message>
@@ -24,6 +24,8 @@ export const promptWith = (prompt: Prompt.Prompt, messages: Messages): Prompt.Pr
 /** On Effect 4 a result may have parts that the model reads in place of `result`. */
 export const modelOutputOf = (part: object): ReadonlyArray<Part> | undefined =>
   (part as { readonly modelOutput?: ReadonlyArray<Part> }).modelOutput
+
+export const isBlankText = (part: Part): boolean => part.type === "text" && isBlank(part.text)
 
 export const holdsFile = (part: Part): boolean =>
   part.type === "file" || (modelOutputOf(part)?.some(holdsFile) ?? false)

@@ -1,8 +1,9 @@
 /** Which pins are in force. One that a later pin replaces stays until the next compaction, to spare the cache. */
 import { memo } from "../base/memo.js"
 import { oneLine } from "../base/text.js"
+import { factsOfAll } from "./historyFacts.js"
 import { kindOf, markOf } from "./marks.js"
-import { factsOf, outlineOf } from "./outline.js"
+import { factsOf } from "./messageFacts.js"
 import { editMessages, type Message, type Messages, partsOf, textOfMessage, userText, withParts } from "./parts.js"
 
 /** The note of `withNote` is a pin, so that it is counted and kept as one, and neither logged nor summarised. */
@@ -28,18 +29,25 @@ export const currentPins = (messages: Messages): Messages =>
 
 const QUOTED_CHARS = 80
 
-/** For a request: each pin that replaces one still in view says so. It depends only on what comes before that pin. */
-export const withReplacementsSaid = (messages: Messages): Messages => {
-  if (outlineOf(messages).keyedPins < 2) return messages
-  const newest = new Map<string, Message>()
-  return editMessages(messages, (message) => {
-    const key = pinKeyOf(message)
-    if (key === undefined) return message
-    const earlier = newest.get(key)
-    newest.set(key, message)
-    if (earlier === undefined || textOfMessage(earlier) === textOfMessage(message)) return message
+const replacing = memo((earlier: Message) =>
+  memo((pin: Message): Message => {
+    if (textOfMessage(earlier) === textOfMessage(pin)) return pin
     const quoted = JSON.stringify(oneLine(textOfMessage(earlier), QUOTED_CHARS))
     const notice = userText(`\n[This replaces the earlier message ${quoted}, which no longer holds.]`)
-    return withParts(message, [...partsOf(message), ...partsOf(notice)])
+    return withParts(pin, [...partsOf(pin), ...partsOf(notice)])
   })
+)
+
+/** For a request: each pin that replaces one still in view says so. It depends only on what comes before that pin. */
+export const withReplacementsSaid = (messages: Messages): Messages => {
+  const { keyedPins } = factsOfAll(messages)
+  if (keyedPins.length < 2) return messages
+  const [said, newest] = [messages.slice(), new Map<string | undefined, Message>()]
+  for (const at of keyedPins) {
+    const pin = messages[at]!
+    const earlier = newest.get(pinKeyOf(pin))
+    newest.set(pinKeyOf(pin), pin)
+    if (earlier !== undefined) said[at] = replacing(earlier)(pin)
+  }
+  return said
 }

@@ -1,8 +1,9 @@
 import { addTo } from "../base/collections.js"
 import type { Work } from "../base/yielding.js"
 import { notIn, sameContent, sameOptions } from "./equal.js"
+import { systemIn } from "./historyFacts.js"
 import { isRecord, kindOf, markOf, summaryIn } from "./marks.js"
-import { factsOf, sampleOf, systemIn } from "./outline.js"
+import { factsOf, sampleOf } from "./messageFacts.js"
 import type { Message, Messages } from "./parts.js"
 import { isNote, pinKeyOf, withoutReplacedPins } from "./pins.js"
 

@@ -1,8 +1,9 @@
 /** A transcript holds everything that was said. The context, which is what the model knows, is a view of it. */
 import { memo } from "../base/memo.js"
 import { decodeCheckpoint, encodeCheckpoint, inContext, standsFor } from "./checkpoint.js"
+import { factsOfAll } from "./historyFacts.js"
 import { archiveMarkOf, kindOf, markOf, note, withMark } from "./marks.js"
-import { factsOf, outlineOf } from "./outline.js"
+import { factsOf } from "./messageFacts.js"
 import { bodyStart, type Message, type Messages, partsOf } from "./parts.js"
 import { unpack } from "./storage.js"
 
@@ -32,10 +33,10 @@ const unpacked = memo(unpack)
 
 /**
  * What the model knows. It is the same array if the history has none of a transcript's marks. Copy an array that a
- * caller may still edit, as for `outlineOf`.
+ * caller may still edit, as for `factsOfAll`.
  */
 export const contextOf = (history: Messages): Messages => {
-  if (!outlineOf(history).isTranscript) return history
+  if (!factsOfAll(history).isTranscript) return history
   // A stock chat that has just been loaded holds its messages as they were stored.
   const transcript = history.map(unpacked)
   const start = bodyStart(transcript)
@@ -45,7 +46,7 @@ export const contextOf = (history: Messages): Messages => {
 
 /** The index of the last message that an archive holds too, or -1. */
 export const lastArchived = (transcript: Messages): number =>
-  outlineOf(transcript).hasArchive
+  factsOfAll(transcript).hasArchive
     ? transcript.findLastIndex((message) => archiveMarkOf(message)?.position !== undefined)
     : -1
 
@@ -83,7 +84,7 @@ const MARKED_RESPONSES_KEPT = 16
 
 /** Keeps a long transcript close to its size in a stock chat. Hidden reasoning keeps its count while it is in view. */
 export const withoutOldAnchors = (transcript: Messages): Messages => {
-  if (outlineOf(transcript).markedResponses <= MOST_MARKED_RESPONSES) return transcript
+  if (factsOfAll(transcript).markedResponses <= MOST_MARKED_RESPONSES) return transcript
   const covered = newestCheckpoint(transcript)?.at ?? -1
   const isSpare = (message: Message, at: number): boolean =>
     factsOf(message).isMarkedResponse && (at <= covered || partsOf(message).every((part) => part.type !== "reasoning"))

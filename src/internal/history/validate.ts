@@ -1,10 +1,9 @@
 import * as Prompt from "@effect/ai/Prompt"
 import { addTo } from "../base/collections.js"
-import { memo } from "../base/memo.js"
-import { isBlank } from "../base/text.js"
+import { factsOfAll } from "./historyFacts.js"
 import { note } from "./marks.js"
-import { filterParts, type Message, type Messages, type Part, partsOf, type Placed } from "./parts.js"
-import { awaitsApproval, isClientCall, pairUp } from "./steps.js"
+import { filterParts, isBlankText, type Message, type Messages, partsOf, type Placed } from "./parts.js"
+import { awaitsApproval, pairUp } from "./steps.js"
 
 /** One way in which a history breaks a rule that some provider enforces. */
 export interface Violation {
@@ -15,33 +14,7 @@ export interface Violation {
   readonly message: string
 }
 
-const isBlankText = (part: Part): boolean => part.type === "text" && isBlank(part.text)
-
 const openingOf = (messages: Messages): number => messages.findIndex((message) => message.role !== "system")
-
-/** Unambiguous, whatever an id holds. */
-const idsOf = (parts: ReadonlyArray<Part>): string =>
-  parts.length === 0 ? "" : JSON.stringify(parts.map((part) => (part as Prompt.ToolCallPart).id))
-
-const shapeOf = memo((message: Message) => {
-  const [{ role }, parts] = [message, partsOf(message)]
-  return {
-    isFilled: role === "system" || (parts.length > 0 && !parts.some(isBlankText)),
-    calls: role === "user" ? "" : idsOf(parts.filter(isClientCall)),
-    results: role === "tool" ? idsOf(parts.filter((part) => part.type === "tool-result")) : ""
-  }
-})
-
-/** The usual case, which every turn checks: nothing is blank, and the next message answers each one's calls in order. */
-const isPlainlySound = (messages: Messages): boolean => {
-  let open = ""
-  for (const message of messages) {
-    const { calls, isFilled, results } = shapeOf(message)
-    if (!isFilled || results !== open) return false
-    open = calls
-  }
-  return open === ""
-}
 
 export const violationsOf = (messages: Messages): Array<Violation> => {
   const found: Array<Violation> = []
@@ -52,7 +25,8 @@ export const violationsOf = (messages: Messages): Array<Violation> => {
   if (opening >= 0 && messages[opening]!.role !== "user") {
     add("first-role", opening, "opens the conversation and is not a user message")
   }
-  if (isPlainlySound(messages)) return found
+  const { isInOrder, openCalls } = factsOfAll(messages)
+  if (isInOrder && openCalls === "") return found
   for (let at = 0; at < messages.length; at++) {
     const message = messages[at]!
     const parts = partsOf(message)

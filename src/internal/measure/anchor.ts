@@ -1,7 +1,7 @@
 import { sumOf } from "../base/collections.js"
-import { memo } from "../base/memo.js"
+import { charsOf, factsOfAll, systemHashOf, systemIn } from "../history/historyFacts.js"
 import { type Anchor, anchorOf, type Fingerprint, type Mark, markOf, withMark } from "../history/marks.js"
-import { charsOf, charsOfMessage, outlineOf, systemHashOf, systemIn } from "../history/outline.js"
+import { charsOfMessage } from "../history/messageFacts.js"
 import { type Message, type Messages, partsOf } from "../history/parts.js"
 import { boundaryOf, carryPins } from "../providers/boundary.js"
 import { sameModel } from "../providers/models.js"
@@ -13,9 +13,6 @@ import { estimator } from "./counter.js"
 import { type Anchored, believedOutput, isComparable, judgeCount, type Verdict } from "./plausibility.js"
 import type { Learnt } from "./window.js"
 
-/** A turn asks this of its context before the request, and again for the response. */
-const charsOfAll = memo(charsOf)
-
 /** The newest anchor, or doubted count, unless another model or provider than the one in use reported it. */
 export const newestAnchor = (
   messages: Messages,
@@ -23,7 +20,7 @@ export const newestAnchor = (
   provider: string | undefined,
   field: "anchor" | "doubted" = "anchor"
 ): Anchored | undefined => {
-  const at = outlineOf(messages)[`${field}At`]
+  const at = factsOfAll(messages)[`${field}At`]
   const anchor = at < 0 ? undefined : anchorOf(messages[at]!, field)
   if (anchor === undefined) return undefined
   const mark = markOf(messages[at]!)
@@ -33,13 +30,14 @@ export const newestAnchor = (
     at,
     anchor,
     intact:
-      boundaryOf(messages, provider) <= at && charsOfAll(messages) - charsOf(messages.slice(at + 1)) === anchor.chars
+      boundaryOf(messages, provider) <= at &&
+      factsOfAll(messages).chars - charsOf(messages.slice(at + 1)) === anchor.chars
   }
 }
 
 /** Whether the system prompt and the tools, which thinking signatures cover, are those of the newest response. */
 const signaturesHold = (messages: Messages, tools: ReadonlyArray<Definition> | undefined): boolean => {
-  const { anchorAt, doubtedAt } = outlineOf(messages)
+  const { anchorAt, doubtedAt } = factsOfAll(messages)
   const newest = messages[Math.max(anchorAt, doubtedAt)]
   const anchor = newest && (anchorOf(newest) ?? anchorOf(newest, "doubted"))
   if (anchor === undefined) return true
@@ -88,7 +86,7 @@ const countMarks = (
   const counted = { input, output: believedOutput(reply, usage.output), system, ...(tools && { tools }) }
   const anchorWith = (overhead: number, fit: Anchor["fit"]): Anchor => ({
     ...counted,
-    chars: charsOfAll(sent) + charsOfMessage(reply),
+    chars: factsOfAll(sent).chars + charsOfMessage(reply),
     overhead: Math.max(0, overhead),
     fit
   })

@@ -33,10 +33,6 @@ export const bytesOfMessage = (message: Message): number =>
 
 export const bytesOf: (messages: Messages) => number = (messages) => sumOf(messages, bytesOfMessage)
 
-const hasFile = memo((message: Message) => partsOf(message).some(holdsFile))
-
-export const hasFiles = (messages: Messages): boolean => messages.some(hasFile)
-
 /** Tells the messages that no strategy may remove: system messages, pins, the current request, and what is unseen. */
 const fixedIn = (messages: Messages) => {
   const [request, unseen] = [messages.findLastIndex(isRequest), unseenFrom(messages)]

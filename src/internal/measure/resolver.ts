@@ -1,22 +1,16 @@
 import { type Reference, reference } from "#compat"
-import { windowOf } from "../providers/models.js"
+import { memoByName } from "../base/memo.js"
+import { firstPriceTierOf, windowOf } from "../providers/models.js"
 
 export interface Service {
   /** The usable input of a model, or `undefined` if it is not known. */
   readonly lookup: (modelId: string) => number | undefined
 }
 
-const MAX_REMEMBERED = 256
-
 /** A look-up in the registry takes longer than an idle turn, so each resolver remembers the latest ones. */
-export const registryLookup = (): Service["lookup"] => {
-  const windows = new Map<string, number | undefined>()
-  return (id) => {
-    if (windows.size > MAX_REMEMBERED) windows.clear()
-    if (!windows.has(id)) windows.set(id, windowOf(id))
-    return windows.get(id)
-  }
-}
+export const registryLookup = (): Service["lookup"] => memoByName(windowOf)
+
+export const PriceTiers = reference("effect-compaction/PriceTiers", () => memoByName(firstPriceTierOf))
 
 /**
  * The registry. It defaults to `@pydantic/genai-prices`, corrected to usable input, and works offline.

@@ -1,11 +1,11 @@
 import * as Context from "effect/Context"
+import { factsOfAll } from "../history/historyFacts.js"
 import { type Mark, markOf, withMark } from "../history/marks.js"
-import { outlineOf } from "../history/outline.js"
 import type { Messages } from "../history/parts.js"
 import { sameModel } from "../providers/models.js"
 import type { Target } from "../providers/rules/Rules.js"
 import { destinationOf, modelIn, outputLimitIn } from "../upstream/clientConfig.js"
-import { ContextWindowResolver, FallbackWindow, FixedWindow, NamedModel } from "./resolver.js"
+import { ContextWindowResolver, FallbackWindow, FixedWindow, NamedModel, PriceTiers } from "./resolver.js"
 
 /** Input limits that overflows have shown, by model. The empty key stands for a model with no known name. */
 export type Limits = Readonly<Record<string, number>>
@@ -22,6 +22,8 @@ export interface Window {
   readonly provider: string | undefined
   /** From an override, or else from the model's layer once it has answered. */
   readonly outputLimit: number | undefined
+  /** The size of a request from which its input costs more, if the price has tiers. */
+  readonly priceTier: number | undefined
 }
 
 /** What refusals have shown. Each response carries it. */
@@ -29,7 +31,7 @@ export type Learnt = Pick<Mark, "limits" | "maxBytes">
 
 /** Read it from a transcript, since a compaction may leave no response in the context. */
 export const learntIn = (messages: Messages): Learnt => {
-  const newest = messages[outlineOf(messages).learntAt]
+  const newest = messages[factsOfAll(messages).learntAt]
   const { limits, maxBytes } = newest === undefined ? ({} as Mark) : markOf(newest)
   return { limits, maxBytes: typeof maxBytes === "number" && maxBytes > 0 ? maxBytes : undefined }
 }
@@ -57,7 +59,7 @@ export const resolveWindow = (
 ): Window => {
   const { model: provided, override, provider } = destinationOf(context)
   const name = modelIn(override) ?? Context.get(context, NamedModel) ?? provided
-  const at = outlineOf(messages).modelAt
+  const at = factsOfAll(messages).modelAt
   const last = at < 0 ? undefined : markOf(messages[at]!)
   const remembered = provider && last?.provider && provider !== last.provider ? undefined : last?.model
   const model = name ?? usual ?? remembered
@@ -72,7 +74,9 @@ export const resolveWindow = (
   // A learnt limit says more than a fallback does, even when it is the larger.
   const learnt = known ? limit <= stated : limit < Infinity
   const resolved = learnt || Boolean(known)
-  return { tokens: learnt ? limit : stated, resolved, learnt, model, named: name !== undefined, provider, outputLimit }
+  const priceTier = model === undefined ? undefined : Context.get(context, PriceTiers)(model)
+  const named = name !== undefined
+  return { tokens: learnt ? limit : stated, resolved, learnt, model, named, provider, outputLimit, priceTier }
 }
 
 /** Where a request goes: to whoever is named, or else to whoever wrote the newest response. */

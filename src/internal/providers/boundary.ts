@@ -1,6 +1,7 @@
 import * as Predicate from "effect/Predicate"
 import { memo } from "../base/memo.js"
 import { sameContent } from "../history/equal.js"
+import { factsOfAll, systemIn } from "../history/historyFacts.js"
 import {
   isRecord,
   type Kind,
@@ -13,7 +14,6 @@ import {
   withMark,
   withPartMark
 } from "../history/marks.js"
-import { outlineOf, systemIn } from "../history/outline.js"
 import {
   editMessages,
   filterParts,
@@ -35,7 +35,7 @@ import { attach, detach, holdsCarrier, nativeBlockOf, withCarried } from "./nati
  * the one that wrote the newest response.
  */
 export const boundaryOf = (messages: Messages, provider: string | undefined): number => {
-  const { boundaries, modelAt } = outlineOf(messages)
+  const { boundaries, modelAt } = factsOfAll(messages)
   if (boundaries === undefined) return 0
   const reader = provider ?? (modelAt < 0 ? undefined : markOf(messages[modelAt]!).provider)
   if (reader === undefined) return Math.max(0, ...Object.values(boundaries))
@@ -66,7 +66,7 @@ export const visible = (messages: Messages, provider: string | undefined): Messa
  * a pin is ordinary text, so this is how it knows what to send again. Returns the same array if nothing changes.
  */
 export const carryPins = (messages: Messages): Messages => {
-  const edits = Object.entries(outlineOf(messages).boundaries ?? {}).flatMap(([provider, at]) => {
+  const edits = Object.entries(factsOfAll(messages).boundaries ?? {}).flatMap(([provider, at]) => {
     const parts = partsOf(messages[at]!)
     const index = parts.findLastIndex((part) => nativeBlockOf(part)?.provider === provider)
     if (index < 0) return []

@@ -2,6 +2,7 @@
 import { sumOf } from "../base/collections.js"
 import { objectOf } from "../base/json.js"
 import { memo } from "../base/memo.js"
+import type { HistoryFacts } from "../history/historyFacts.js"
 import { isRequest, kindOf, partMarkOf } from "../history/marks.js"
 import { bodyStart, type Message, type Messages, type Part, partsOf, withOptions, withParts } from "../history/parts.js"
 import { isNote } from "../history/pins.js"
@@ -73,7 +74,7 @@ const endsCleared = memo(
 )
 
 /** The messages after which a prefix is worth caching, or -1. */
-const placesIn = (messages: Messages) => {
+const placesIn = (messages: Messages, { mayHaveOurResult }: HistoryFacts) => {
   const [start, end] = [bodyStart(messages), markableBefore(messages, messages.length)]
   return {
     end,
@@ -81,7 +82,7 @@ const placesIn = (messages: Messages) => {
     system: start - 1,
     stable: stableEnd(messages),
     // Results are cleared oldest first, so the next edit comes after this one.
-    cleared: messages.findLastIndex(endsCleared),
+    cleared: mayHaveOurResult ? messages.findLastIndex(endsCleared) : -1,
     // Windows and summaries keep the opening request, which may hold a whole document.
     opening: messages[start] !== undefined && isRequest(messages[start]) ? start : -1
   }
@@ -94,16 +95,20 @@ const rulesUnmetBy = (message: Message, rules: ReadonlyArray<CacheRule>): Readon
   )
 
 /** With no `rules`, this only keeps the caller's marks within the limit: old ones stay in a history, and add up. */
-export const withCacheMarks = (messages: Messages, rules: ReadonlyArray<CacheRule>, ttl: CacheTtl): Messages => {
-  const theirs: Array<Own & { readonly at: number }> = []
-  messages.forEach((message, at) => ownMarks(message).forEach((own) => theirs.push({ ...own, at })))
+export const withCacheMarks = (
+  messages: Messages,
+  facts: HistoryFacts,
+  rules: ReadonlyArray<CacheRule>,
+  ttl: CacheTtl
+): Messages => {
+  const theirs = facts.withOptions.flatMap((at) => ownMarks(messages[at]!).map((own) => ({ ...own, at })))
   if (rules.length === 0 && theirs.length <= MOST_MARKS) return messages
 
   const endsMessage = ({ at, index }: (typeof theirs)[number]) =>
     (index ?? Infinity) >= partsOf(messages[at]!).length - 1
   const markAt = (at: number) =>
     theirs.findLast((own) => own.at === at && endsMessage(own)) ?? (at < 0 || rules.length === 0 ? undefined : at)
-  const { cleared, end, opening, previous, stable, system } = placesIn(messages)
+  const { cleared, end, opening, previous, stable, system } = placesIn(messages, facts)
   // Most valuable first: without `end` or `previous`, a request pays for the whole conversation again.
   const wanted = [
     markAt(end),

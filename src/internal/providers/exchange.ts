@@ -8,6 +8,7 @@ import * as Context from "effect/Context"
 import { reference } from "#compat"
 import type { Json } from "../base/json.js"
 import { memo } from "../base/memo.js"
+import { factsOfAll } from "../history/historyFacts.js"
 import { filterParts, type Message, type Messages, type Part, partsOf, withParts } from "../history/parts.js"
 import type { Reported } from "../upstream/types.js"
 import { nativeBlockOf, type NativeProvider, optionsFor } from "./native.js"
@@ -87,9 +88,12 @@ const isBlock = (part: Part): boolean => nativeBlockOf(part) !== undefined
 
 const holdsBlock = memo((message: Message) => message.role === "assistant" && partsOf(message).some(isBlock))
 
+/** Whether a context has a native block, which travels in a part's options. */
+export const hasBlocks = (messages: Messages): boolean =>
+  factsOfAll(messages).withOptions.some((at) => holdsBlock(messages[at]!))
+
 /** A message that held only a block goes, and the user messages on either side of it become one. */
-const withoutBlocks = (messages: Messages): Messages => {
-  if (!messages.some(holdsBlock)) return messages
+export const withoutBlocks = (messages: Messages): Messages => {
   const kept: Array<Message> = []
   let isAfterGap = false
   for (const message of messages) {
@@ -102,7 +106,7 @@ const withoutBlocks = (messages: Messages): Messages => {
 }
 
 /**
- * Gives the messages to send in one model call, and the context to make it in.
+ * The context in which to make one model call with these messages.
  *
  * Calls that tool handlers make inherit that context. So the blocks and the bill belong to the first request that holds
  * these messages, and to repeats of it. A wrapper around this one is asked too, and decides in the same way.
@@ -111,7 +115,7 @@ export const handOverBlocks = (
   messages: Messages,
   context: Context.Context<never>,
   bill: Bill
-): { readonly messages: Messages; readonly context: Context.Context<never> } => {
+): Context.Context<never> => {
   const askOuter = Context.get(context, Exchange)
   let first: ReadonlyArray<Piece> | undefined
   const exchange: Exchange = (provider, request) => {
@@ -128,5 +132,5 @@ export const handOverBlocks = (
       }
     }
   }
-  return { messages: withoutBlocks(messages), context: Context.add(context, Exchange, exchange) }
+  return Context.add(context, Exchange, exchange)
 }

@@ -1,5 +1,5 @@
 import { sharedSuffix } from "../history/equal.js"
-import { outlineOf } from "../history/outline.js"
+import { factsOfAll, type HistoryFacts } from "../history/historyFacts.js"
 import { type Message, type Messages, partsOf, withOptions, withParts } from "../history/parts.js"
 
 /** A client reads a message's options, such as a cache mark, as if they were on its last part. */
@@ -18,13 +18,19 @@ const join = (run: Messages): Message => {
   return joined
 }
 
+/** Whether a message in the role `second` comes straight after one in the role `first`. */
+export const hasPair = ({ roles }: HistoryFacts, first: Message["role"], second: Message["role"]): boolean =>
+  roles.some((role, at) => role === first && roles[at + 1] === second)
+
 /** Makes one message of each run in this role. The parts stay apart, so that a cache mark can fall between them. */
-export const joinAdjacent = (messages: Messages, role: "user" | "assistant"): Messages => {
-  const { roles } = outlineOf(messages)
+export const joinAdjacent = (messages: Messages, role: "user" | "assistant", context: HistoryFacts): Messages => {
+  if (!hasPair(context, role, role)) return messages
+  // User messages are joined first, while every message is still in its place.
+  const { roles } = role === "user" ? context : factsOfAll(messages)
   const result: Array<Message> = []
   for (let start = 0, end = 1; start < messages.length; start = end++) {
     if (roles[start] === role) while (roles[end] === role) end++
     result.push(end - start === 1 ? messages[start]! : join(messages.slice(start, end)))
   }
-  return result.length === messages.length ? messages : result
+  return result
 }

@@ -1,4 +1,5 @@
 import { calcPrice, findProvider, type ModelInfo, type ModelPrice, type Provider } from "@pydantic/genai-prices"
+import { memoByName } from "../base/memo.js"
 import { type ModelId, parseModelId, splitSnapshot } from "./modelId.js"
 
 export { familyOf, sameModel } from "./modelId.js"
@@ -134,15 +135,11 @@ export interface CallTokens {
   readonly cacheWriteTokens: number
 }
 
-const MAX_REMEMBERED = 256
-
 /** Gives the price of a call in dollars. A look-up takes longer than an idle turn, so the latest ones are remembered. */
 export const priceList = () => {
-  const known = new Map<string, ModelPrice | undefined>()
+  const ratesFor = memoByName(ratesOf)
   return (modelId: string, tokens: CallTokens, cachesForAnHour?: boolean): number | undefined => {
-    if (known.size > MAX_REMEMBERED) known.clear()
-    if (!known.has(modelId)) known.set(modelId, ratesOf(modelId))
-    const rates = known.get(modelId)
+    const rates = ratesFor(modelId)
     if (rates === undefined) return undefined
     const { cachedTokens, cacheWriteTokens, inputTokens, outputTokens } = tokens
     const { cacheRead, cacheWrite, input, output } = pricesAt(rates, inputTokens, cachesForAnHour)

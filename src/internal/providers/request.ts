@@ -1,5 +1,6 @@
 /** Makes a request of a context. It is a pure function, and nothing that it does is stored. */
 import * as Options from "../base/options.js"
+import { factsOfAll } from "../history/historyFacts.js"
 import type { Messages } from "../history/parts.js"
 import { withReplacementsSaid } from "../history/pins.js"
 import { withCacheMarks } from "./cache.js"
@@ -26,13 +27,11 @@ export const cacheRule = Options.rule('a boolean, { ttl: "5m" } or { ttl: "1h" }
 
 export const requestOf = (context: Messages, target: Target, cache: CacheOptions = true): Messages => {
   const caching = cache === false ? [] : RULES.flatMap((rules) => (rules.cache?.isTakenBy(target) ? [rules.cache] : []))
-  const marked = withCacheMarks(
-    withReplacementsSaid(context),
-    caching,
-    (typeof cache === "object" && cache.ttl) || "5m"
-  )
-  const joined = RULES.some((rules) => rules.joinsUserMessages?.(target)) ? marked : joinAdjacent(marked, "user")
-  return RULES.reduce((messages, { shape }) => shape?.(messages, target) ?? messages, joined)
+  const [facts, ttl] = [factsOfAll(context), (typeof cache === "object" && cache.ttl) || "5m"]
+  const marked = withCacheMarks(withReplacementsSaid(context), facts, caching, ttl)
+  const isJoined = RULES.some((rules) => rules.joinsUserMessages?.(target))
+  const joined = isJoined ? marked : joinAdjacent(marked, "user", facts)
+  return RULES.reduce((messages, { shape }) => shape?.(messages, target, facts) ?? messages, joined)
 }
 
 /** How long a prefix stays cached after its last use. Providers that need no marks keep one for about five minutes too. */

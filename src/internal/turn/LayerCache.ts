@@ -2,9 +2,10 @@
 import * as Effect from "effect/Effect"
 import { memo } from "../base/memo.js"
 import { sameContent, sameOptions } from "../history/equal.js"
+import { appended, factsOfAll } from "../history/historyFacts.js"
 import { anchorOf, markOf, withMark } from "../history/marks.js"
-import { charsOfMessage } from "../history/outline.js"
-import { editMessages, type Message, type Messages, partsOf } from "../history/parts.js"
+import { charsOfMessage } from "../history/messageFacts.js"
+import { bodyStart, editMessages, type Message, type Messages, partsOf } from "../history/parts.js"
 import { type Entry, PrefixCache } from "../history/PrefixCache.js"
 import { makeUsageTracker, type RunUsage } from "../measure/UsageTracker.js"
 import { withLearnt } from "../measure/window.js"
@@ -38,11 +39,9 @@ const withMarksOf = (ours: Message, theirs: Message): Message =>
  * first count that it doubted, its anchors may be of a smaller request than its history.
  */
 const withCountsInDoubt = (input: Messages): Messages => {
-  const first = input.findIndex(isDoubtful)
+  const first = factsOfAll(input).firstDoubtAt
   return first < 0 ? input : editMessages(input, (message, at) => (at < first ? message : inDoubt(message)))
 }
-
-const isDoubtful = memo((message: Message) => (markOf(message).doubted ?? markOf(message).stall) !== undefined)
 
 const inDoubt = memo((message: Message): Message => {
   const { anchor, doubted = anchor, stall } = markOf(message)
@@ -82,14 +81,17 @@ export class LayerCache {
 
   constructor(private readonly store: LayerStore | undefined) {}
 
-  open(input: Messages, tenant: Tenant): Effect.Effect<{ conversation: Conversation } & Omit<Session, "recall">> {
+  /** A system prompt often changes between calls, if only by a date. So a history is remembered without it. */
+  open(messages: Messages, tenant: Tenant): Effect.Effect<{ conversation: Conversation } & Omit<Session, "recall">> {
+    const system = messages.slice(0, bodyStart(messages))
+    const input = messages.slice(system.length)
     const found = this.cache.find(input, (sent) => isSameTenant(sent.tenant, tenant))
     const known = found === undefined ? withCountsInDoubt(input) : marked(found, input)
     // More than one reply that this process has not seen means a restart, or another machine.
     const unseenReplies = input.slice(found?.prefix.length).filter(({ role }) => role === "assistant").length
     const isMissing = this.store !== undefined && (found === undefined || unseenReplies > 1)
     const restored = isMissing ? this.store!.restore(known, found?.prefix.length ?? 0, tenant) : Effect.succeed(known)
-    return Effect.map(restored, (transcript) => this.sessionOf(input, transcript, found, tenant))
+    return Effect.map(restored, (body) => this.sessionOf(input, appended(system, body), found, tenant))
   }
 
   private sessionOf(input: Messages, transcript: Messages, found: Entry<Sent> | undefined, tenant: Tenant) {
@@ -101,7 +103,7 @@ export class LayerCache {
     const conversation: Conversation = { ...found?.value.conversation, tracker }
 
     // The messages that the entry already holds, so that a history which is decoded for each request is kept once.
-    const prefix = input.map((message, at) => {
+    const prefix = editMessages(input, (message, at) => {
       const old = found?.prefix[at]
       return old !== undefined && sameOptions(old, message) ? old : message
     })
@@ -110,10 +112,11 @@ export class LayerCache {
     const remember = (edited: Messages, reply?: Message): Effect.Effect<void> => {
       if (latest !== undefined) this.cache.delete(latest)
       const wasEdited = edited !== transcript || (isRepeat && found.value.edited)
-      latest = this.cache.set(prefix, { transcript: edited, reply, conversation, usage, tenant, edited: wasEdited })
+      const body = edited.slice(transcript.length - input.length)
+      latest = this.cache.set(prefix, { transcript: body, reply, conversation, usage, tenant, edited: wasEdited })
       const isNew = edited !== kept
       kept = edited
-      return isNew && this.store ? this.store.save(withLearnt(edited, conversation.learnt ?? {}), tenant) : Effect.void
+      return isNew && this.store ? this.store.save(withLearnt(body, conversation.learnt ?? {}), tenant) : Effect.void
     }
     return {
       conversation,

@@ -4,6 +4,7 @@ import { asAiError, type ChatService } from "#compat"
 import { identityOf, keepArchiveId, moveToArchive, readTranscript, withArchiveId } from "../archive/chatArchive.js"
 import { hashOf } from "../base/text.js"
 import { withinTime } from "../base/withinTime.js"
+import { appended } from "../history/historyFacts.js"
 import { markOf, withMark } from "../history/marks.js"
 import { type Messages, partsOf, textOfMessage, textOfPart } from "../history/parts.js"
 import { contextOf, lastArchived, newestCheckpoint, withoutOldAnchors } from "../history/transcript.js"
@@ -80,7 +81,7 @@ export const chatSession = Effect.fnUntraced(function* (chat: ChatService, optio
   const { continuesAfter, method, prompt, stamp } = call
   const { keep, recall, save, transcript: before } = yield* openChat(chat, options)
   const retry = before.length === 0 ? undefined : markOf(before.at(-1)!).retry
-  const transcript = retry !== undefined && retry === fingerprintOf(prompt) ? before : before.concat(stamp(prompt))
+  const transcript = retry !== undefined && retry === fingerprintOf(prompt) ? before : appended(before, stamp(prompt))
   const unfinished = (messages: Messages): Messages =>
     prompt.length === 0 ? messages : messages.with(-1, withMark(messages.at(-1)!, { retry: fingerprintOf(prompt) }))
 
@@ -90,7 +91,7 @@ export const chatSession = Effect.fnUntraced(function* (chat: ChatService, optio
     recall,
     saveEdit: (edited) => (edited === kept ? Effect.void : keep((kept = edited).slice(0, before.length))),
     saveReply: (edited, reply) => {
-      const answered = edited.concat(stamp(reply))
+      const answered = appended(edited, stamp(reply))
       const saved = save(continuesAfter(reply) ? unfinished(answered) : answered)
       return Effect.mapError(saved, (error) => asAiError(method, error))
     },

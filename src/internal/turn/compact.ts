@@ -2,8 +2,9 @@
 import * as Effect from "effect/Effect"
 import { withContext } from "#compat"
 import { offersRecall } from "../archive/recallContext.js"
+import { factsOfAll } from "../history/historyFacts.js"
 import type { Messages } from "../history/parts.js"
-import { bytesOf, bytesWithoutOldFiles, fixedBytesOf, hasFiles } from "../measure/bytes.js"
+import { bytesOf, bytesWithoutOldFiles, fixedBytesOf } from "../measure/bytes.js"
 import { Meter } from "../measure/Meter.js"
 import { cacheMillisOf } from "../providers/request.js"
 import type { Strategy } from "../strategy/Strategy.js"
@@ -80,7 +81,7 @@ export const compactIfDue = Effect.fnUntraced(function* (
       })
 
   const { maxBytes = strategy.name === "none" ? Infinity : DEFAULT_MAX_BYTES } = known
-  if (hasFiles(view.messages) && bytesOf(view.messages) > maxBytes) {
+  if (factsOfAll(view.messages).withFiles.length > 0 && bytesOf(view.messages) > maxBytes) {
     view = yield* run(dropOldFiles(UNDER_LIMIT * maxBytes), view, meterOf(view), { ceiling: Infinity })
   }
 

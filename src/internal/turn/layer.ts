@@ -38,13 +38,11 @@ const decorate = Effect.fnUntraced(function* (strategy: Strategy<unknown, unknow
       const tenant = tenantOf(context)
       const isWrapped = Context.get(context, CurrentTranscript)?.sent === call.prompt
       const recall = isWrapped ? "outer" : tenant.archive === undefined ? "transcript" : "archive"
-      return Effect.flatMap(
-        cache.open(Prompt.make(call.prompt).content.slice(), tenant),
-        ({ conversation, ...opened }) =>
-          takeTurn(
-            { strategy, options, conversation, context, model, method, call, session: { ...opened, recall } },
-            send
-          )
+      return Effect.flatMap(cache.open(Prompt.make(call.prompt).content, tenant), ({ conversation, ...opened }) =>
+        takeTurn(
+          { strategy, options, conversation, context, model, method, call, session: { ...opened, recall } },
+          send
+        )
       )
     })
 

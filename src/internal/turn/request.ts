@@ -5,12 +5,13 @@ import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import { asAiError, watchHandlers } from "#compat"
 import { CurrentTranscript, markingOtherTools } from "../archive/recallContext.js"
+import { appended } from "../history/historyFacts.js"
 import type { Message, Messages } from "../history/parts.js"
 import { estimator } from "../measure/counter.js"
 import { startRequest } from "../measure/UsageTracker.js"
 import { carryPins } from "../providers/boundary.js"
 import { targetOf } from "../measure/window.js"
-import { handOverBlocks } from "../providers/exchange.js"
+import { handOverBlocks, hasBlocks, withoutBlocks } from "../providers/exchange.js"
 import { requestOf } from "../providers/request.js"
 import { messagesOf, modelOf, type ResponseParts, usageOf } from "../providers/response.js"
 import { type CallUsageEvent, publish } from "../report/event.js"
@@ -92,14 +93,14 @@ export const makeRequest = Effect.fnUntraced(function* (turn: Turn, compacted: C
   yield* admit(turn)
   yield* publish(sinksOf(turn), () => gaugeOf(meter, messages))
 
-  const sent = shaped(turn, compacted, carryPins(warning ? [...messages, warning] : messages))
+  const sent = shaped(turn, compacted, carryPins(warning ? appended(messages, [warning]) : messages))
   const reply = new Reply()
   // Tokens that the response does not report, such as those of a provider's own compaction, are billed apart.
   const handed = handOverBlocks(sent, Context.add(turn.context, Payers, payersOf(turn)), (usage, isSummary) => {
     if (!isCountedInside(turn))
       reply.billedApart.push(record(turn, [reply.asked.model, meter.window.model], usage, isSummary))
   })
-  const prompt = Prompt.fromMessages(handed.messages)
+  const prompt = Prompt.fromMessages(hasBlocks(messages) ? withoutBlocks(sent) : sent)
   const current = session.recall === "archive" ? undefined : { history: transcript, sent: prompt }
   return {
     ...compacted,
@@ -113,6 +114,6 @@ export const makeRequest = Effect.fnUntraced(function* (turn: Turn, compacted: C
       toolkit:
         toolkit && watchHandlers(markingOtherTools(answeringCompactTool(toolkit, turn, meter, messages)), reply.watch)
     },
-    context: session.recall === "outer" ? handed.context : Context.add(handed.context, CurrentTranscript, current)
+    context: session.recall === "outer" ? handed : Context.add(handed, CurrentTranscript, current)
   } satisfies Request
 })

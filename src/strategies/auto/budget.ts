@@ -1,6 +1,5 @@
 import type { Budget } from "../../Budget.js"
 import type { Meter } from "../../internal/measure/Meter.js"
-import { firstPriceTierOf } from "../../internal/providers/models.js"
 
 const DEFAULT_SHARE = 0.85
 const DEFAULT_REPLY_TOKENS = 4096
@@ -14,10 +13,9 @@ const windowBudget = ({ window: { outputLimit = DEFAULT_REPLY_TOKENS, tokens } }
 
 /** The size that no request is to exceed. */
 export const budgetOf = (budget: Budget | undefined, meter: Meter): number => {
-  const { model, resolved, tokens } = meter.window
+  const { priceTier = Infinity, resolved, tokens } = meter.window
   if (budget !== undefined) return Math.min(meter.amountOf(budget), resolved ? tokens : Infinity)
-  const tier = model === undefined ? undefined : firstPriceTierOf(model)
-  return Math.min(windowBudget(meter), MOST_BY_DEFAULT, Math.floor(UNDER_TIER * (tier ?? Infinity)))
+  return Math.min(windowBudget(meter), MOST_BY_DEFAULT, Math.floor(UNDER_TIER * priceTier))
 }
 
 /** The budget in counted tokens. The default one gives way to what cannot be removed, which is `fixed` and `newest`. */

@@ -1,3 +1,4 @@
+import type { HistoryFacts } from "../../history/historyFacts.js"
 import type { Messages } from "../../history/parts.js"
 
 /** Where a request goes, as far as that is known. A first request may know neither. */
@@ -19,8 +20,8 @@ export interface CacheRule {
 
 /** What one provider needs of a request. Each rule decides for itself which targets it applies to. */
 export interface Rules {
-  /** It returns the same array if it changes nothing, and shapes a message alike in each request. */
-  readonly shape?: (messages: Messages, target: Target) => Messages
+  /** It shapes a message alike in each request. `context` has the facts of the messages before any rule. */
+  readonly shape?: (messages: Messages, target: Target, context: HistoryFacts) => Messages
   /** Whether the client joins adjacent user messages itself, and would miss a cache mark inside a joined one. */
   readonly joinsUserMessages?: (target: Target) => boolean
   readonly cache?: CacheRule

@@ -1,7 +1,7 @@
 import { isJson } from "../../base/json.js"
 import { memo } from "../../base/memo.js"
+import type { HistoryFacts } from "../../history/historyFacts.js"
 import { partMarkOf } from "../../history/marks.js"
-import { outlineOf } from "../../history/outline.js"
 import {
   editMessages,
   mapParts,
@@ -26,16 +26,16 @@ const asObject = (part: Part): Part =>
     ? part
     : { ...part, result: { [part.isFailure ? "error" : "output"]: part.result } }
 
-const withOurResultsAsObjects = memo((message: Message) =>
-  mapParts(message, (part) => (hasLostItsShape(part) ? asObject(part) : part))
-)
-const withAllResultsAsObjects = memo((message: Message) => mapParts(message, asObject))
+const mapResults = (f: (part: Part) => Part) =>
+  memo((message: Message) => (message.role === "tool" ? mapParts(message, f) : message))
+
+const withOurResultsAsObjects = mapResults((part) => (hasLostItsShape(part) ? asObject(part) : part))
+const withAllResultsAsObjects = mapResults(asObject)
 
 /** Gemini takes only an object as a result. Every other provider takes one too. */
-const withObjectResults = (messages: Messages, { provider }: Target): Messages => {
-  const { roles } = outlineOf(messages)
-  const edit = provider === "google" ? withAllResultsAsObjects : withOurResultsAsObjects
-  return editMessages(messages, (message, at) => (roles[at] === "tool" ? edit(message) : message))
+const withObjectResults = (messages: Messages, { provider }: Target, context: HistoryFacts): Messages => {
+  if (provider === "google") return editMessages(messages, withAllResultsAsObjects)
+  return context.mayHaveOurResult ? editMessages(messages, withOurResultsAsObjects) : messages
 }
 
 /** What Google documents for a call whose thought signature is not to be had. */
@@ -76,9 +76,9 @@ const withSignatures = (messages: Messages, { model, provider }: Target): Messag
 }
 
 export const google: Rules = {
-  shape: (messages, target) => {
+  shape: (messages, target, context) => {
     // A call must follow a user's turn or a result, not another turn of the model.
-    const joined = target.model?.includes("gemini") ? joinAdjacent(messages, "assistant") : messages
-    return withObjectResults(withSignatures(joined, target), target)
+    const joined = target.model?.includes("gemini") ? joinAdjacent(messages, "assistant", context) : messages
+    return withObjectResults(withSignatures(joined, target), target, context)
   }
 }

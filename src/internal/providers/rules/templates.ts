@@ -1,9 +1,9 @@
 /** The chat templates of open models, such as Gemma's and Mistral's, behind any server. */
 import * as Prompt from "@effect/ai/Prompt"
 import { memo } from "../../base/memo.js"
-import { outlineOf } from "../../history/outline.js"
+import { factsOfAll } from "../../history/historyFacts.js"
 import type { Message, Messages } from "../../history/parts.js"
-import { joinAdjacent } from "../join.js"
+import { hasPair, joinAdjacent } from "../join.js"
 import { familyOf } from "../modelId.js"
 import type { Rules, Target } from "./Rules.js"
 
@@ -17,12 +17,16 @@ const noReplyBefore = memo((_: Message) =>
 
 /** Users and plain replies must alternate, so a user cannot speak straight after a result. */
 const withReplies = (messages: Messages): Messages => {
-  const { roles } = outlineOf(messages)
-  const followsResult = (_: Message, at: number) => roles[at] === "user" && roles[at - 1] === "tool"
-  if (!messages.some(followsResult)) return messages
-  return messages.flatMap((message, at) => (followsResult(message, at) ? [noReplyBefore(message), message] : message))
+  const { roles } = factsOfAll(messages)
+  return messages.flatMap((message, at) =>
+    roles[at] === "user" && roles[at - 1] === "tool" ? [noReplyBefore(message), message] : message
+  )
 }
 
 export const templates: Rules = {
-  shape: (messages, target) => (takesAnyOrder(target) ? messages : withReplies(joinAdjacent(messages, "assistant")))
+  shape: (messages, target, context) => {
+    if (takesAnyOrder(target)) return messages
+    const joined = joinAdjacent(messages, "assistant", context)
+    return hasPair(context, "tool", "user") ? withReplies(joined) : joined
+  }
 }

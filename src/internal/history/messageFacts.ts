@@ -1,0 +1,74 @@
+/** What every request asks of each message. It is worked out once, for as long as the message lives. */
+import { memo } from "../base/memo.js"
+import { hashOf } from "../base/text.js"
+import { editOf, MARK_KEY, type Mark, markOf } from "./marks.js"
+import { holdsFile, isBlankText, type Message, type Part, partsOf, textOfPart } from "./parts.js"
+import { isClientCall } from "./steps.js"
+
+const NO_RESPONSE: Mark = {}
+
+const hasProviderOptions = ({ options }: Message | Part): boolean => {
+  for (const key in options) if (key !== MARK_KEY) return true
+  return false
+}
+
+/** The length keeps a list of ids unambiguous, whatever they hold. */
+const listed = (id: string): string => `${id?.length}:${id}`
+
+const factsOfParts = (role: Message["role"], parts: ReadonlyArray<Part>) => {
+  let [chars, calls, results] = [0, "", ""]
+  let [hasBlank, hasFile, hasOptions, hasEdit, hasFailure] = [false, false, false, false, false]
+  for (const part of parts) {
+    // One more than its text, so that removing a file or an empty part shows too.
+    chars += 1 + textOfPart(part).length
+    if (role !== "user" && isClientCall(part)) calls += listed(part.id)
+    if (role === "tool" && part.type === "tool-result") {
+      results += listed(part.id)
+      hasEdit ||= editOf(part) !== undefined
+      hasFailure ||= part.isFailure
+    }
+    hasBlank ||= isBlankText(part)
+    hasFile ||= holdsFile(part)
+    hasOptions ||= hasProviderOptions(part)
+  }
+  return { chars, calls, results, hasBlank, hasFile, hasOptions, hasEdit, hasFailure }
+}
+
+export const factsOf = memo((message: Message) => {
+  const [{ role }, mark, parts] = [message, markOf(message), partsOf(message)]
+  const { anchor, boundary, doubted, limits, maxBytes, model, stall } = role === "assistant" ? mark : NO_RESPONSE
+  const { calls, chars, hasBlank, hasEdit, hasFailure, hasFile, hasOptions, results } = factsOfParts(role, parts)
+  return {
+    role,
+    chars,
+    /** The ids of the calls that the caller answers, and of the results, in order. */
+    calls,
+    results,
+    isFilled: role === "system" || (parts.length > 0 && !hasBlank),
+    hasFile,
+    /** Whether it or a part has any options besides our own mark. */
+    hasOptions: hasOptions || hasProviderOptions(message),
+    /** Whether any result may be the library's text and not the tool's. */
+    mayHaveOurResult: hasEdit || hasFailure,
+    boundary,
+    pinKey: role === "user" && mark.kind === "pin" && typeof mark.key === "string" ? mark.key : undefined,
+    hasAnchor: Boolean(anchor),
+    hasDoubted: Boolean(doubted),
+    hasStall: stall !== undefined,
+    hasModel: Boolean(model),
+    hasLearnt: (limits ?? maxBytes ?? anchor) !== undefined,
+    isMarkedResponse: (anchor ?? doubted ?? model) !== undefined,
+    hasTranscriptMark: (mark.archive ?? mark.checkpoint ?? mark.warning) !== undefined,
+    hasArchive: mark.archive !== undefined
+  }
+})
+
+/** A length that needs no tokenizer and survives storage. A system message has none. */
+export const charsOfMessage = (message: Message): number => factsOf(message).chars
+
+/** Equal for messages that read the same, and seldom for others. It is cheap, since it hashes only their ends. */
+export const sampleOf: (message: Message) => string = memo((message) => {
+  const last = partsOf(message).at(-1)
+  const text = last === undefined ? String(message.content) : textOfPart(last)
+  return hashOf(`${charsOfMessage(message)} ${last && "id" in last && last.id} ${text.slice(0, 32)} ${text.slice(-32)}`)
+})
