@@ -1,3 +1,4 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -12,7 +13,7 @@ import type { Meter } from "../internal/measure/Meter.js"
 import { BACKGROUND_SPAN } from "../internal/report/telemetry.js"
 import { decorator } from "../internal/strategy/decorator.js"
 import { enforce } from "../internal/strategy/enforce.js"
-import { noFindings, type Run, withinRun } from "../internal/strategy/run.js"
+import { noFindings, type Run, withRun } from "../internal/strategy/run.js"
 import { compose, isDue, type Strategy } from "../internal/strategy/Strategy.js"
 
 export interface BackgroundOptions {
@@ -65,7 +66,12 @@ const runningIn = (lifetime: Lifetime, self: Strategy<unknown, unknown>, { start
     const entry = jobs.set(messages, job)
     // The span ends on the exit as a value, so it records no error that might quote the history.
     const work = Effect.useSpan(BACKGROUND_SPAN, (span) =>
-      Effect.exit(Effect.withParentSpan(withinRun(self.apply(messages, { ...job.run, driven: true }), job.run), span))
+      Effect.exit(
+        Effect.withParentSpan(
+          Effect.provide(self.apply(messages, { ...job.run, driven: true }), withRun(Context.empty(), job.run)),
+          span
+        )
+      )
     )
     const keepResult = (result: Exit.Exit<Messages, unknown>): void => {
       job.result = result

@@ -7,8 +7,8 @@ import * as Schema from "effect/Schema"
 import { isJson, objectOf } from "../base/json.js"
 import { memo } from "../base/memo.js"
 import { sameOptions } from "./equal.js"
-import { kindOf, withMark } from "./marks.js"
-import { factsOf } from "./messageFacts.js"
+import { kindOf, markOf, withMark } from "./marks.js"
+import { isOfTranscript } from "./messageFacts.js"
 import { type Message, type Messages, type Part, partsOf, textOfPart } from "./parts.js"
 import { decodePart, jsonOfPart } from "./storage.js"
 
@@ -60,7 +60,7 @@ const hashOfAll = (covered: Messages): string =>
 
 /** A message as the context holds it, without the marks that belong to the transcript. */
 export const inContext: (message: Message) => Message = memo((message) =>
-  factsOf(message).hasTranscriptMark
+  isOfTranscript(markOf(message))
     ? withMark(message, { archive: undefined, checkpoint: undefined, warning: undefined })
     : message
 )

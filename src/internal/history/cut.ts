@@ -1,5 +1,6 @@
 import { sameContent, sharedPrefix } from "./equal.js"
 import { isRecord, isRequest, kindOf } from "./marks.js"
+import { factsOf } from "./messageFacts.js"
 import type { Message, Messages } from "./parts.js"
 import { currentPins } from "./pins.js"
 import { stepStart, unseenFrom } from "./steps.js"
@@ -48,7 +49,7 @@ export const tailStart = (
 ): number => {
   const weightOf = (from: number, to: number): number => {
     let weight = 0
-    for (let at = from; at < to; at++) if (messages[at]!.role !== "system") weight += weigh(messages[at]!)
+    for (let at = from; at < to; at++) if (factsOf(messages[at]!).role !== "system") weight += weigh(messages[at]!)
     return weight
   }
   let start = newestStep(messages)
@@ -84,8 +85,7 @@ export const planCut = (messages: Messages, start: number, keep: ReadonlySet<num
     tail: []
   }
   const groupOf = (message: Message, at: number): Array<Message> => {
-    const role = message.role
-    const kind = role === "user" ? kindOf(message) : undefined
+    const { kind, role } = factsOf(message)
     if (kind !== undefined && isRecord(message)) return cut.records
     if (at >= start) return cut.tail
     if (role === "system") return cut.system

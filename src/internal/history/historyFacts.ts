@@ -2,7 +2,8 @@
 import { sumOf } from "../base/collections.js"
 import { memo } from "../base/memo.js"
 import { hashOf } from "../base/text.js"
-import { charsOfMessage, factsOf } from "./messageFacts.js"
+import { type Mark, NO_MARK } from "./marks.js"
+import { charsOfMessage, factsOf, isOfResponse, isOfTranscript, pinKeyOf } from "./messageFacts.js"
 import type { Message, Messages } from "./parts.js"
 
 /** An index of -1 means none. */
@@ -17,6 +18,7 @@ const noFacts = () => ({
   withFiles: [] as Array<number>,
   withOptions: [] as Array<number>,
   keyedPins: [] as Array<number>,
+  /** Whether any result may be the library's text and not the tool's. */
   mayHaveOurResult: false,
   /** The newest response with an anchor, with a model's name, with a doubted count, and with any limits learnt. */
   anchorAt: -1,
@@ -38,26 +40,33 @@ type Facts = ReturnType<typeof noFacts>
 
 export type HistoryFacts = Readonly<Facts>
 
+const addResponse = (all: Facts, mark: Mark, at: number): void => {
+  const { anchor, boundary, doubted, limits, maxBytes, model, stall } = mark
+  if (anchor) all.anchorAt = at
+  if (model) all.modelAt = at
+  if (doubted) all.doubtedAt = at
+  if (limits ?? maxBytes ?? anchor) all.learntAt = at
+  if (all.firstDoubtAt < 0 && (doubted ?? stall)) all.firstDoubtAt = at
+  if (isOfResponse(mark)) all.markedResponses++
+  if (boundary) all.boundaries = { ...all.boundaries, [boundary]: at }
+}
+
 const add = (all: Facts, message: Message): Facts => {
-  const facts = factsOf(message)
-  const at = all.roles.push(facts.role) - 1
-  if (facts.role === "system") all.system.push(message)
-  all.chars += facts.chars
-  all.isInOrder &&= facts.isFilled && facts.results === all.openCalls
-  all.openCalls = facts.calls
-  if (facts.hasFile) all.withFiles.push(at)
-  if (facts.hasOptions) all.withOptions.push(at)
-  if (facts.pinKey !== undefined) all.keyedPins.push(at)
-  all.mayHaveOurResult ||= facts.mayHaveOurResult
-  if (facts.hasAnchor) all.anchorAt = at
-  if (facts.hasModel) all.modelAt = at
-  if (facts.hasDoubted) all.doubtedAt = at
-  if (facts.hasLearnt) all.learntAt = at
-  if (all.firstDoubtAt < 0 && (facts.hasDoubted || facts.hasStall)) all.firstDoubtAt = at
-  if (facts.isMarkedResponse) all.markedResponses++
-  all.isTranscript ||= facts.hasTranscriptMark
-  all.hasArchive ||= facts.hasArchive
-  if (facts.boundary) all.boundaries = { ...all.boundaries, [facts.boundary]: at }
+  const { calls, chars, hasFile, hasOptions, isFilled, mark, mayHaveOurResult, results, role } = factsOf(message)
+  const at = all.roles.push(role) - 1
+  if (role === "system") all.system.push(message)
+  all.chars += chars
+  all.isInOrder &&= isFilled && results === all.openCalls
+  all.openCalls = calls
+  if (hasFile) all.withFiles.push(at)
+  if (hasOptions) all.withOptions.push(at)
+  all.mayHaveOurResult ||= mayHaveOurResult
+  if (mark === NO_MARK) return all
+
+  if (role === "assistant") addResponse(all, mark, at)
+  else if (pinKeyOf(message) !== undefined) all.keyedPins.push(at)
+  all.isTranscript ||= isOfTranscript(mark)
+  all.hasArchive ||= mark.archive !== undefined
   return all
 }
 

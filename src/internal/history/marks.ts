@@ -118,7 +118,7 @@ export interface PartMark {
   readonly data?: "bytes" | "url" | undefined
 }
 
-const NO_MARK = {}
+export const NO_MARK = {}
 
 export const markOf = (message: Message): Mark => (message.options?.[MARK_KEY] as Mark | undefined) ?? NO_MARK
 export const partMarkOf = (part: Part): PartMark => (part.options?.[MARK_KEY] as PartMark | undefined) ?? NO_MARK

@@ -1,11 +1,9 @@
 /** What every request asks of each message. It is worked out once, for as long as the message lives. */
 import { memo } from "../base/memo.js"
 import { hashOf } from "../base/text.js"
-import { editOf, MARK_KEY, type Mark, markOf } from "./marks.js"
+import { editOf, kindOf, type Mark, MARK_KEY, markOf } from "./marks.js"
 import { holdsFile, isBlankText, type Message, type Part, partsOf, textOfPart } from "./parts.js"
 import { isClientCall } from "./steps.js"
-
-const NO_RESPONSE: Mark = {}
 
 const hasProviderOptions = ({ options }: Message | Part): boolean => {
   for (const key in options) if (key !== MARK_KEY) return true
@@ -35,11 +33,12 @@ const factsOfParts = (role: Message["role"], parts: ReadonlyArray<Part>) => {
 }
 
 export const factsOf = memo((message: Message) => {
-  const [{ role }, mark, parts] = [message, markOf(message), partsOf(message)]
-  const { anchor, boundary, doubted, limits, maxBytes, model, stall } = role === "assistant" ? mark : NO_RESPONSE
+  const [{ role }, parts] = [message, partsOf(message)]
   const { calls, chars, hasBlank, hasEdit, hasFailure, hasFile, hasOptions, results } = factsOfParts(role, parts)
   return {
     role,
+    kind: kindOf(message),
+    mark: markOf(message),
     chars,
     /** The ids of the calls that the caller answers, and of the results, in order. */
     calls,
@@ -49,19 +48,21 @@ export const factsOf = memo((message: Message) => {
     /** Whether it or a part has any options besides our own mark. */
     hasOptions: hasOptions || hasProviderOptions(message),
     /** Whether any result may be the library's text and not the tool's. */
-    mayHaveOurResult: hasEdit || hasFailure,
-    boundary,
-    pinKey: role === "user" && mark.kind === "pin" && typeof mark.key === "string" ? mark.key : undefined,
-    hasAnchor: Boolean(anchor),
-    hasDoubted: Boolean(doubted),
-    hasStall: stall !== undefined,
-    hasModel: Boolean(model),
-    hasLearnt: (limits ?? maxBytes ?? anchor) !== undefined,
-    isMarkedResponse: (anchor ?? doubted ?? model) !== undefined,
-    hasTranscriptMark: (mark.archive ?? mark.checkpoint ?? mark.warning) !== undefined,
-    hasArchive: mark.archive !== undefined
+    mayHaveOurResult: hasEdit || hasFailure
   }
 })
+
+export const pinKeyOf = (message: Message): string | undefined => {
+  const { kind, mark } = factsOf(message)
+  return kind === "pin" && typeof mark.key === "string" ? mark.key : undefined
+}
+
+/** Whether a mark has a checkpoint, an archive's id or a saved warning, none of which belongs in a context. */
+export const isOfTranscript = ({ archive, checkpoint, warning }: Mark): boolean =>
+  (archive ?? checkpoint ?? warning) !== undefined
+
+/** Whether a mark has a count or a model's name. */
+export const isOfResponse = ({ anchor, doubted, model }: Mark): boolean => (anchor ?? doubted ?? model) !== undefined
 
 /** A length that needs no tokenizer and survives storage. A system message has none. */
 export const charsOfMessage = (message: Message): number => factsOf(message).chars

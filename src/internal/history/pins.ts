@@ -3,15 +3,13 @@ import { memo } from "../base/memo.js"
 import { oneLine } from "../base/text.js"
 import { factsOfAll } from "./historyFacts.js"
 import { kindOf, markOf } from "./marks.js"
-import { factsOf } from "./messageFacts.js"
+import { factsOf, pinKeyOf } from "./messageFacts.js"
 import { editMessages, type Message, type Messages, partsOf, textOfMessage, userText, withParts } from "./parts.js"
 
 /** The note of `withNote` is a pin, so that it is counted and kept as one, and neither logged nor summarised. */
 export const isNote: (message: Message) => boolean = memo(
   (message) => kindOf(message) === "pin" && markOf(message).note === true
 )
-
-export const pinKeyOf = (message: Message): string | undefined => factsOf(message).pinKey
 
 /** Returns the same array if no pin has been replaced. */
 export const withoutReplacedPins = (messages: Messages): Messages => {
@@ -25,7 +23,7 @@ export const withoutReplacedPins = (messages: Messages): Messages => {
 
 /** The pins that no later one replaces. */
 export const currentPins = (messages: Messages): Messages =>
-  withoutReplacedPins(messages.filter((message) => kindOf(message) === "pin"))
+  withoutReplacedPins(messages.filter((message) => factsOf(message).kind === "pin"))
 
 const QUOTED_CHARS = 80
 

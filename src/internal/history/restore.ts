@@ -2,14 +2,14 @@ import { addTo } from "../base/collections.js"
 import type { Work } from "../base/yielding.js"
 import { notIn, sameContent, sameOptions } from "./equal.js"
 import { systemIn } from "./historyFacts.js"
-import { isRecord, kindOf, markOf, summaryIn } from "./marks.js"
-import { factsOf, sampleOf } from "./messageFacts.js"
+import { isRecord, markOf, summaryIn } from "./marks.js"
+import { factsOf, pinKeyOf, sampleOf } from "./messageFacts.js"
 import type { Message, Messages } from "./parts.js"
-import { isNote, pinKeyOf, withoutReplacedPins } from "./pins.js"
+import { isNote, withoutReplacedPins } from "./pins.js"
 
 const isSystem = (message: Message): boolean => message.role === "system"
 /** A note is not put back, since `withNote` removes one that no longer holds. */
-const isPin = (message: Message): boolean => kindOf(message) === "pin" && !isNote(message)
+const isPin = (message: Message): boolean => factsOf(message).kind === "pin" && !isNote(message)
 
 /** The index of the first message that is not one of the leading ones. */
 const after = (messages: Messages, leading: (message: Message) => boolean): number => {

@@ -3,7 +3,7 @@ import { memo } from "../base/memo.js"
 import { decodeCheckpoint, encodeCheckpoint, inContext, standsFor } from "./checkpoint.js"
 import { factsOfAll } from "./historyFacts.js"
 import { archiveMarkOf, kindOf, markOf, note, withMark } from "./marks.js"
-import { factsOf } from "./messageFacts.js"
+import { factsOf, isOfResponse } from "./messageFacts.js"
 import { bodyStart, type Message, type Messages, partsOf } from "./parts.js"
 import { unpack } from "./storage.js"
 
@@ -87,7 +87,8 @@ export const withoutOldAnchors = (transcript: Messages): Messages => {
   if (factsOfAll(transcript).markedResponses <= MOST_MARKED_RESPONSES) return transcript
   const covered = newestCheckpoint(transcript)?.at ?? -1
   const isSpare = (message: Message, at: number): boolean =>
-    factsOf(message).isMarkedResponse && (at <= covered || partsOf(message).every((part) => part.type !== "reasoning"))
+    isOfResponse(factsOf(message).mark) &&
+    (at <= covered || partsOf(message).every((part) => part.type !== "reasoning"))
   const spare = transcript.flatMap((message, at) => (isSpare(message, at) ? [at] : []))
   if (spare.length <= MOST_MARKED_RESPONSES) return transcript
   const old = new Set(spare.slice(0, -MARKED_RESPONSES_KEPT))

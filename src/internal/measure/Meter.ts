@@ -1,5 +1,5 @@
 import * as Context from "effect/Context"
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import { reference } from "#compat"
 import { sumOf } from "../base/collections.js"
 import { ContextOverflowError } from "../base/errors.js"
@@ -64,6 +64,7 @@ export class Meter {
   private originAnchor: Anchored | undefined
   private originScale: Scale | undefined
   private originSize: number | undefined
+  private originTotal: number | undefined
 
   /** @internal */
   constructor(context: Context.Context<never>, origin: Messages, request: Request) {
@@ -124,7 +125,9 @@ export class Meter {
   load(messages: Messages): Effect.Effect<void> {
     const anchored = this.anchorIn(messages)
     const needed = anchored?.intact ? systemIn(messages).concat(messages.slice(anchored.at + 1)) : messages
-    return this.counter.load(needed, this.request.tools)
+    return Effect.map(this.counter.load(needed, this.request.tools), (total) => {
+      if (needed === this.origin) this.originTotal = total
+    })
   }
 
   /** The sizes of what no strategy may remove. @internal */
@@ -141,6 +144,11 @@ export class Meter {
       pinTokens: tokensOf(currentPins(messages)),
       requestTokens: tokensOf(messages.filter(isRequest).slice(-1))
     }
+  }
+
+  /** Their sum. @internal */
+  fixedTokens(messages: Messages): number {
+    return sumOf(Object.values(this.fixedSizes(messages)), (tokens) => tokens)
   }
 
   /** The error for a request that cannot be brought under a limit. */
@@ -198,7 +206,8 @@ export class Meter {
 
   private fromScale(messages: Messages): number {
     const { overhead, ratio } = this.scale()
-    return overhead + ratio * this.counter.total(visible(messages, this.window.provider))
+    const seen = visible(messages, this.window.provider)
+    return overhead + ratio * ((seen === this.origin && this.originTotal) || this.counter.total(seen))
   }
 
   private scale(): Scale {

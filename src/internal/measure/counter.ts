@@ -23,8 +23,8 @@ export interface Counter {
   readonly total: (messages: Messages) => number
   /** @internal */
   readonly definitions: (definitions: ReadonlyArray<Definition>) => number
-  /** Counts ahead of need, without holding up other fibers. An effectful tokenizer is asked only here. */
-  readonly load: (messages: Messages, definitions?: ReadonlyArray<Definition>) => Effect.Effect<void>
+  /** Counts ahead of need, without holding up other fibers, and gives the total. An effectful tokenizer is asked only here. */
+  readonly load: (messages: Messages, definitions?: ReadonlyArray<Definition>) => Effect.Effect<number>
   /** Whether anything that was not loaded is only estimated. @internal */
   readonly isEffectful: boolean
 }
@@ -92,7 +92,8 @@ export const counterOf = ({ count, fetch }: Service): Counter => {
   }
 
   const load = Effect.fnUntraced(function* (messages: Messages, definitions: ReadonlyArray<Definition> = []) {
-    const uncounted = messages.filter((each) => !messageCounts.has(each))
+    const uncounted: Array<Message> = []
+    const counted = sumOf(messages, (each) => messageCounts.get(each) ?? (uncounted.push(each), 0))
     if (fetch !== undefined) {
       const pieces = [...uncounted.flatMap(piecesOf), ...definitions].filter((each) => !pieceCounts.has(each))
       const texts = textsIn(pieces)
@@ -107,6 +108,7 @@ export const counterOf = ({ count, fetch }: Service): Counter => {
     yield* runYielding(function* () {
       for (const each of uncounted) yield itemsIn(CHARS_PER_TOKEN * message(each))
     })
+    return counted + sumOf(uncounted, message)
   })
 
   return {

@@ -14,6 +14,7 @@ import {
   withMark,
   withPartMark
 } from "../history/marks.js"
+import { pinKeyOf } from "../history/messageFacts.js"
 import {
   editMessages,
   filterParts,
@@ -26,7 +27,7 @@ import {
   textOfPart,
   withParts
 } from "../history/parts.js"
-import { currentPins, isNote, pinKeyOf } from "../history/pins.js"
+import { currentPins, isNote } from "../history/pins.js"
 import { isClientCall } from "../history/steps.js"
 import { attach, detach, holdsCarrier, nativeBlockOf, withCarried } from "./native.js"
 

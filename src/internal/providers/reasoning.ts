@@ -1,5 +1,6 @@
 import { sameContent, sharedPrefix, sharedSuffix } from "../history/equal.js"
 import { withMark } from "../history/marks.js"
+import { factsOf } from "../history/messageFacts.js"
 import {
   editMessages,
   filterParts,
@@ -32,7 +33,7 @@ const isSignedThinking = (part: Part): boolean =>
   nativeBlockOf(part) === undefined
 
 export const hasSignedThinking = (message: Message): boolean =>
-  partsOf(message).some((part) => isSignedThinking(part) || hasClaudeDetails(part))
+  factsOf(message).hasOptions && partsOf(message).some((part) => isSignedThinking(part) || hasClaudeDetails(part))
 
 const hasItemId = (part: Part): boolean =>
   optionsFor(part, "openai")?.itemId !== undefined && nativeBlockOf(part) === undefined

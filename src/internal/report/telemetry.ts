@@ -15,14 +15,18 @@ const counter = (name: string, description: string) =>
 const compactions = counter("count", "Compactions, by strategy and outcome")
 const reclaimed = counter("tokens_reclaimed", "Tokens that compactions removed")
 const fallbacks = counter("fallbacks", "Errors that a later strategy recovered from")
+const byDirection = (tokens: ReturnType<typeof counter>) => ({
+  input: labelled(tokens, { direction: "input" }),
+  output: labelled(tokens, { direction: "output" })
+})
 const calls = {
   summary: {
     requests: counter("summary.requests", "Model calls made for summaries"),
-    tokens: counter("summary.tokens", "Tokens of those calls, by direction")
+    tokens: byDirection(counter("summary.tokens", "Tokens of those calls, by direction"))
   },
   turn: {
     requests: counter("turn.requests", "Model calls that wrapped chats and models made for their callers"),
-    tokens: counter("turn.tokens", "Tokens of those calls, by direction")
+    tokens: byDirection(counter("turn.tokens", "Tokens of those calls, by direction"))
   }
 }
 const duration = Metric.timer("compaction.duration")
@@ -40,10 +44,7 @@ export const meterRequest = (purpose: keyof typeof calls): Effect.Effect<void> =
   Metric.update(calls[purpose].requests, 1)
 
 export const meterTokens = (purpose: keyof typeof calls, { input = 0, output = 0 }: Reported): Effect.Effect<void> =>
-  Effect.andThen(
-    Metric.update(labelled(calls[purpose].tokens, { direction: "input" }), input),
-    Metric.update(labelled(calls[purpose].tokens, { direction: "output" }), output)
-  )
+  Effect.andThen(Metric.update(calls[purpose].tokens.input, input), Metric.update(calls[purpose].tokens.output, output))
 
 /** The span of a compaction that runs in the background, and outlives the request that started it. */
 export const BACKGROUND_SPAN = "compact_messages_ahead"

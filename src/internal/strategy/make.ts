@@ -89,9 +89,7 @@ export const make = <E = never, R = never, E2 = never, R2 = never>(
     }
     const after = yield* enforce(name, before, edited.content)
     if (after === before) return before
-    yield* counter.load(before)
-    yield* counter.load(after)
-    const added = counter.total(after) - counter.total(before)
+    const added = (yield* counter.load(after)) - (yield* counter.load(before))
     return options.onlyIfSmaller && isLarger(added, () => charsOf(before) - charsOf(after)) ? before : after
   })
   const trigger = withMustRun(triggerOf(options), options.mustRun)

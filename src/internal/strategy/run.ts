@@ -1,3 +1,4 @@
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { PendingArchive } from "../archive/PendingArchive.js"
 import type { TranscriptIds } from "../archive/positions.js"
@@ -55,19 +56,13 @@ export interface Run {
   readonly findings: Findings
 }
 
-/** Gives the services that a strategy calls what they need to know of the run. */
-export const withinRun = <A, E, R>(
-  self: Effect.Effect<A, E, R>,
-  { cause, dry, findings, focus, meter }: Run
-): Effect.Effect<A, E, R> =>
-  self.pipe(
-    Effect.provideService(CurrentMeter, meter),
-    Effect.provideService(SummaryCaller, {
-      // No turn waits on a manual compaction.
-      reserved: cause === "manual" ? 0 : 1,
-      focus,
-      dry,
-      announceStart: findings.announceStart,
-      onCall: () => (findings.summaryCalls++, findings.errors.length)
-    })
-  )
+/** Tells the services that a strategy calls what they need to know of the run. */
+export const withRun = (context: Context.Context<never>, { cause, dry, findings, focus, meter }: Run) =>
+  Context.add(Context.add(context, CurrentMeter, meter), SummaryCaller, {
+    // No turn waits on a manual compaction.
+    reserved: cause === "manual" ? 0 : 1,
+    focus,
+    dry,
+    announceStart: findings.announceStart,
+    onCall: () => (findings.summaryCalls++, findings.errors.length)
+  })

@@ -153,12 +153,14 @@ export const wrap = Effect.fnUntraced(function* (
   const compactNow = Effect.fnUntraced(function* (context: Context.Context<never>, request: Manual) {
     const { recall, save, transcript } = yield* openChat(inner, options)
     const meter = meterOf(context, transcript)
-    const job = { conversation, context, meter, focus: request.focus, target: request.target ?? ("default" as const) }
-    const run = runStrategy(request.strategy ?? strategy, "manual", {
-      ...job,
+    const { messages, report } = yield* runStrategy(request.strategy ?? strategy, "manual", {
+      conversation,
+      context: strategyContext(context),
+      meter,
+      focus: request.focus,
+      target: request.target ?? "default",
       transcript: { history: transcript, canRecall: canRecall && recall === "transcript" }
-    })
-    const { messages, report } = yield* withContext(run as Effect.Effect<Outcome, unknown>, strategyContext(context))
+    }) as Effect.Effect<Outcome, unknown>
     if (messages !== meter.origin)
       yield* save(withEditedContext({ transcript, messages: meter.origin }, messages).transcript)
     return report()

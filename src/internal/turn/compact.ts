@@ -1,12 +1,12 @@
 /** The step of a turn that brings the context under its strategy's trigger and under any learnt limit. */
 import * as Effect from "effect/Effect"
-import { withContext } from "#compat"
 import { offersRecall } from "../archive/recallContext.js"
 import { factsOfAll } from "../history/historyFacts.js"
 import type { Messages } from "../history/parts.js"
 import { bytesOf, bytesWithoutOldFiles, fixedBytesOf } from "../measure/bytes.js"
 import { Meter } from "../measure/Meter.js"
 import { cacheMillisOf } from "../providers/request.js"
+import { none } from "../strategy/none.js"
 import type { Strategy } from "../strategy/Strategy.js"
 import { strategyContext } from "./context.js"
 import { knowledgeOf } from "./Conversation.js"
@@ -59,12 +59,10 @@ export const compactIfDue = Effect.fnUntraced(function* (
     meter: Meter,
     aim: Pick<Job, "ceiling" | "focus" | "target">
   ) => {
-    const job = { ...aim, meter, context, conversation, transcript: transcriptFor(turn, view.transcript) }
+    const transcript = transcriptFor(turn, view.transcript)
+    const job = { ...aim, meter, context: strategyContext(context, model), conversation, transcript }
     const outcome = runStrategy(self, aim.target ? "manual" : aim.ceiling === undefined ? "trigger" : "overflow", job)
-    return Effect.map(
-      withContext(outcome as Effect.Effect<Outcome, unknown>, strategyContext(context, model)),
-      (each) => withEditedContext(view, each.messages)
-    )
+    return Effect.map(outcome as Effect.Effect<Outcome, unknown>, (each) => withEditedContext(view, each.messages))
   }
 
   const meter = meterOf(start)
@@ -80,7 +78,7 @@ export const compactIfDue = Effect.fnUntraced(function* (
         onSuccess: Effect.succeed
       })
 
-  const { maxBytes = strategy.name === "none" ? Infinity : DEFAULT_MAX_BYTES } = known
+  const { maxBytes = strategy === none ? Infinity : DEFAULT_MAX_BYTES } = known
   if (factsOfAll(view.messages).withFiles.length > 0 && bytesOf(view.messages) > maxBytes) {
     view = yield* run(dropOldFiles(UNDER_LIMIT * maxBytes), view, meterOf(view), { ceiling: Infinity })
   }

@@ -7,6 +7,7 @@ import * as Schema from "effect/Schema"
 import { type Handlers, reference, toolParameters } from "#compat"
 import { type Messages, partsOf, textOfPart } from "../history/parts.js"
 import type { Meter } from "../measure/Meter.js"
+import { none } from "../strategy/none.js"
 import { isWorthCompacting } from "./manual.js"
 import type { Turn } from "./setup.js"
 
@@ -85,7 +86,7 @@ export const answeringCompactTool = (handlers: Handlers, turn: Turn, meter: Mete
   const { queueCompaction } = turn.session
   if (!(NAME in handlers.tools)) return handlers
   const answer = Effect.fnUntraced(function* (focus: string) {
-    if (queueCompaction === undefined || turn.strategy.name === "none") return UNAVAILABLE
+    if (queueCompaction === undefined || turn.strategy === none) return UNAVAILABLE
     const wasJustDone = acceptedIn(messages) !== undefined
     if (wasJustDone || !(yield* isWorthCompacting(meter, messages))) return TOO_LITTLE
     queueCompaction(focus)

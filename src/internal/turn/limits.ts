@@ -7,7 +7,6 @@ import type { Learnt } from "../measure/window.js"
 import type { Overflow } from "../providers/overflow.js"
 import { usageOf } from "../providers/response.js"
 import { noteLimit } from "./Conversation.js"
-import { fixedTokensOf } from "./manual.js"
 import type { Request } from "./request.js"
 import { NEAR_LIMIT, UNDER_LIMIT } from "./runner.js"
 import type { Turn } from "./setup.js"
@@ -35,7 +34,7 @@ const guess = (size: number, accepted: number, fixed: number): number =>
 
 const inTokens = ({ limit: stated, used }: Overflow, meter: Meter, refused: Messages) => {
   const size = meter.size(refused)
-  const limit = stated ?? guess(size, meter.anchorIn(refused)?.anchor.input ?? 0, fixedTokensOf(meter, refused))
+  const limit = stated ?? guess(size, meter.anchorIn(refused)?.anchor.input ?? 0, meter.fixedTokens(refused))
   // Our count may be well under the provider's, so cut by the provider's proportions.
   const inOurTokens = Math.min(size, limit * Math.min(1, size / (used ?? size)))
   return { limit, ceiling: Math.floor(UNDER_LIMIT * inOurTokens), isHopeless: stated === undefined && limit >= size }

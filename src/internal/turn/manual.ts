@@ -1,6 +1,5 @@
 /** A compaction that a host or a model asks for: how far it goes, and whether it is worth making. */
 import * as Effect from "effect/Effect"
-import { sumOf } from "../base/collections.js"
 import * as Options from "../base/options.js"
 import { systemIn } from "../history/historyFacts.js"
 import { isRecord } from "../history/marks.js"
@@ -30,14 +29,11 @@ const LEAST_SHARE = 1 / 6
 /** A compaction costs the provider's cache and often a summary, so it must be able to remove this much. */
 const LEAST_GAIN = { tokens: 4000, ofWindow: 0.1, ofRequest: 0.25 }
 
-export const fixedTokensOf = (meter: Meter, messages: Messages): number =>
-  sumOf(Object.values(meter.fixedSizes(messages)), (tokens) => tokens)
-
 /** The size in tokens to bring the meter's history to. A target in messages or bytes stands for the tail that it holds. */
 export const sizeToAimFor = Effect.fnUntraced(function* (meter: Meter, target: Budget | "default") {
   const { counter, origin, request } = meter
   yield* counter.load(origin, request.tools)
-  const [size, fixed] = [meter.size(origin), fixedTokensOf(meter, origin)]
+  const [size, fixed] = [meter.size(origin), meter.fixedTokens(origin)]
   if (target === "default") return Math.floor(Math.max(DEFAULT_SHARE * size, fixed + LEAST_SHARE * (size - fixed)))
   if (inTokens(target)) return meter.amountOf(target)
   const tail = origin.slice(meter.tailStart(origin, target)).filter(({ role }) => role !== "system")
@@ -48,7 +44,7 @@ export const sizeToAimFor = Effect.fnUntraced(function* (meter: Meter, target: B
 export const isWorthCompacting = Effect.fnUntraced(function* (meter: Meter, messages: Messages) {
   yield* meter.counter.load(messages, meter.request.tools)
   const size = meter.size(messages)
-  const removable = meter.size(messages.filter((message) => !isRecord(message))) - fixedTokensOf(meter, messages)
+  const removable = meter.size(messages.filter((message) => !isRecord(message))) - meter.fixedTokens(messages)
   const { ofRequest, ofWindow, tokens } = LEAST_GAIN
   return removable >= Math.max(Math.min(tokens, ofWindow * meter.window.tokens), ofRequest * size)
 })

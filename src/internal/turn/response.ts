@@ -9,7 +9,6 @@ import { modelOf } from "../providers/response.js"
 import { publish } from "../report/event.js"
 import { identify } from "./Conversation.js"
 import { keepLimits, limitFrom } from "./limits.js"
-import { fixedTokensOf } from "./manual.js"
 import type { Request } from "./request.js"
 import { overriddenLimitOf, retriesOf } from "./retry.js"
 import { NEAR_LIMIT, sinksOf } from "./runner.js"
@@ -40,7 +39,7 @@ const truncationIn = (reply: Messages, { messages, meter, turn }: Request): numb
   if (COMPACTING in turn.model) return undefined
   const { peak = 0, times = 0 } = reply.map(stallOf).find(Boolean) ?? {}
   const isNew = times >= STALLS_TO_LEARN && !(meter.window.learnt && meter.window.tokens <= peak)
-  return isNew && retriesOf(turn) > 0 && fixedTokensOf(meter, messages) < NEAR_LIMIT * peak ? peak : undefined
+  return isNew && retriesOf(turn) > 0 && meter.fixedTokens(messages) < NEAR_LIMIT * peak ? peak : undefined
 }
 
 /** What to add to the transcript for a whole response. */

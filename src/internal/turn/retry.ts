@@ -8,7 +8,6 @@ import { isStaleThinking, overflowOf } from "../providers/overflow.js"
 import { destinationOf, outputLimitIn } from "../upstream/clientConfig.js"
 import type { Refusal } from "../upstream/types.js"
 import { keepLimits, type LearnedLimit, limitFrom, overflowError } from "./limits.js"
-import { fixedTokensOf } from "./manual.js"
 import { withoutSignatures } from "./repair.js"
 import type { Request } from "./request.js"
 import type { Turn } from "./setup.js"
@@ -75,7 +74,7 @@ export const afterFullWindow = (request: Request, { limits }: Retry): Retry | un
   if (limit === undefined || retriesOf(turn) === 0) return undefined
   const learned = limitFrom({ unit: "tokens", limit }, meter, messages)
   keepLimits(turn, meter, [learned])
-  const wouldGainRoom = !reply.hasOutput || meter.size(messages) - fixedTokensOf(meter, messages) > limit / 4
+  const wouldGainRoom = !reply.hasOutput || meter.size(messages) - meter.fixedTokens(messages) > limit / 4
   if (reply.started || !wouldGainRoom || limits.length >= retriesOf(turn)) return undefined
   return { limits: [...limits, learned], refused: "size" }
 }

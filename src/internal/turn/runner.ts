@@ -3,7 +3,7 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import { yieldToEventLoop } from "#compat"
+import { withContext, yieldToEventLoop } from "#compat"
 import { PendingArchive } from "../archive/PendingArchive.js"
 import { TranscriptIds } from "../archive/positions.js"
 import { offersRecall } from "../archive/recallContext.js"
@@ -24,7 +24,7 @@ import { publish, type Report, type Sink, sinksIn, type UsageEvent } from "../re
 import { Trace } from "../report/telemetry.js"
 import { type Audience, Payers, payersOf, trackersOf } from "../report/usage.js"
 import { newReceipts } from "../strategy/receipt.js"
-import { noFindings, type Run, withinRun } from "../strategy/run.js"
+import { noFindings, type Run, withRun } from "../strategy/run.js"
 import { askTrigger, type Strategy } from "../strategy/Strategy.js"
 import { SummaryCaller } from "../summary/callAccounting.js"
 import type { Conversation } from "./Conversation.js"
@@ -33,6 +33,7 @@ import { sizeToAimFor } from "./manual.js"
 export interface Job {
   /** Made for the history to compact, which is its `origin`. */
   readonly meter: Meter
+  /** The services that the strategy runs with. */
   readonly context: Context.Context<never>
   /** After an overflow, the size to get under. */
   readonly ceiling?: number | undefined
@@ -187,10 +188,10 @@ export const runStrategy: <E, R>(
     )
   }
 
-  const scoped = withinRun(edit, run).pipe(
-    Effect.provideService(Scopes, trackersOf(job)),
-    Effect.provideService(Payers, payersOf(job))
+  const services = withRun(context, run).pipe(Context.add(Scopes, trackersOf(job)), Context.add(Payers, payersOf(job)))
+  const messages = yield* Effect.onExit(
+    withContext(edit as Effect.Effect<Messages, E | CompactionError>, services),
+    announce
   )
-  const messages = yield* Effect.onExit(scoped, announce)
   return { messages, report: () => reportOf(messages, false) }
 })

@@ -8,8 +8,8 @@
  */
 import { isClientCall, isRecord, isRequest, kindOf, type Messages, partsOf } from "../../Edit.js"
 import { memo } from "../../internal/base/memo.js"
+import { pinKeyOf } from "../../internal/history/messageFacts.js"
 import type { Message } from "../../internal/history/parts.js"
-import { pinKeyOf } from "../../internal/history/pins.js"
 import { subjectOf } from "../../internal/history/strings.js"
 
 /** What a history is made of, in the units of whatever weighed it. */

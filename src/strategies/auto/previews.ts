@@ -22,8 +22,7 @@ const toOffload = ({ budget, keepTools }: AutoOptions, messages: Messages, meter
   const large = largeResults(messages, unseen, OVER, meter)
   if (large.length === 0) return large
 
-  const { pinTokens, requestTokens, systemTokens, toolTokens } = meter.fixedSizes(messages)
-  let free = budgetOf(budget, meter) - pinTokens - requestTokens - systemTokens - toolTokens
+  let free = budgetOf(budget, meter) - meter.fixedTokens(messages)
   const spared = new Set<Part>()
   for (const { result } of keptPairs(pairUp(messages, stepStart(messages, unseen)).pairs, keepTools)) {
     const size = meter.sizeOf(meter.counter.part(result.part)) - meter.sizeOf(0)

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
-import { make } from "../internal/strategy/make.js"
-import type { Strategy } from "../internal/strategy/Strategy.js"
+import { make } from "./make.js"
+import type { Strategy } from "./Strategy.js"
 
 /**
  * Never edits. Use it to get a gauge, warnings, lossless storage or a provider's own compaction from a wrapped chat.
