@@ -138,19 +138,19 @@ export class EntryWriter {
     else if (text !== "…" && text !== "") this.entries.push({ kind: "result", text })
   }
 
-  /** The first argument and a path stand without their names. */
+  /** A path, or else the first argument, leads and stands without its name. */
   private argumentsOf({ params }: Prompt.ToolCallPart, subject: string | undefined, chars: number): string {
     const fields = isJson(params) ? Object.entries(params) : [["", params] as const]
     const isLeftOut = (text: string) => subject !== undefined && text !== subject && text.length > LIMITS.besidePath
     const shown = fields.flatMap(([name, value], index) => {
       const text = textOf(value)
-      if (text === subject) return this.abbreviated(withoutCredentials(text))
-      if (isBlank(text) || isLeftOut(text)) return []
-      const isBare = index === 0 && typeof value === "string" && withoutCredentials(`${name}=x1x1`).endsWith("x1x1")
+      if (text === subject || isBlank(text) || isLeftOut(text)) return []
+      const isBare = index === 0 && subject === undefined && typeof value === "string" && withoutCredentials(`${name}=x1x1`).endsWith("x1x1")
       const lines = linesOf(quoted(text, chars)).filter((line) => !isBlank(line))
       const short = lines.map((line) => this.abbreviated(line)).join("\n")
       return isBare || name === "" ? short : withoutCredentials(`${name}=${short}`)
     })
+    if (subject !== undefined) shown.unshift(this.abbreviated(withoutCredentials(subject)))
     const gap = fields.some(([, value]) => isLeftOut(textOf(value))) ? CUT : ""
     return cutTo(shown.join(" "), 2 * chars + (subject?.length ?? 0)) + gap
   }

@@ -9,7 +9,7 @@ const TOKEN = /\w[\w.@-]{3,118}\w/g
 /** What ordinary words lack: a digit or an underscore, a capital inside, or a dot inside. */
 const DISTINCT = /[\d_]|[a-z][A-Z]|\w\.[A-Za-z]|[A-Z]{2}[a-z]/
 /** Five digits or more are an id. Shorter numbers, dates and anything that opens on a decimal are too many to list. */
-const NOT_A_NUMBER = /^(?!\d.*\.\d).*[A-Za-z]|^\d+$/
+const NOT_A_NUMBER = /^(?!\d.*\.\d|\d{4}-\d\d-\d\dT).*[A-Za-z]|^\d+$/
 
 const isName = (token: string): boolean => DISTINCT.test(token) && NOT_A_NUMBER.test(token)
 
