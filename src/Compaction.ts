@@ -3,7 +3,7 @@ export { chat, type CompactingChat, type Controls } from "./internal/turn/chat.j
 export { type Chats, chats, type ChatsOptions } from "./internal/turn/chats.js"
 export { layerToolkit, toolkit } from "./internal/turn/compactTool.js"
 export { layer } from "./internal/turn/layer.js"
-export type { CompactNowOptions } from "./internal/turn/manual.js"
+export type { CompactNowOptions } from "./internal/turn/compactNow.js"
 export type { ChatOptions, LayerOptions } from "./internal/turn/options.js"
 export {
   compact,
@@ -12,6 +12,6 @@ export {
   type PrepareOptions,
   type Preview,
   preview
-} from "./internal/turn/prompt.js"
+} from "./internal/turn/prepare.js"
 export type { WarningKind, WarningOptions } from "./internal/turn/warnings.js"
 export type { CacheOptions } from "./internal/providers/request.js"

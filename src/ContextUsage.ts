@@ -5,7 +5,7 @@ import * as Effect from "effect/Effect"
 import { contextOf } from "./internal/history/transcript.js"
 import { type ContextUsage, CurrentMeter, Meter } from "./internal/measure/Meter.js"
 import { learntIn } from "./internal/measure/window.js"
-import { definitionsOf, type HasTools } from "./internal/providers/tools.js"
+import { definitionsOf, type HasTools } from "./internal/providers/toolDefinitions.js"
 
 export type { ContextUsage }
 

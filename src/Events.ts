@@ -5,7 +5,7 @@ import * as Stream from "effect/Stream"
 import { scopedLayer, yieldToEventLoop } from "#compat"
 import * as Options from "./internal/base/options.js"
 import { type Event, listening, type Sink } from "./internal/report/event.js"
-import { makeHub } from "./internal/report/eventPubSub.js"
+import { makeEventPubSub } from "./internal/report/eventPubSub.js"
 
 export type {
   CallUsageEvent,
@@ -41,7 +41,7 @@ export const layer = <R>(
   Options.check("Events.layer", "listener", listener, Options.callable)
   return scopedLayer(
     Effect.gen(function* () {
-      const hub = yield* makeHub
+      const hub = yield* makeEventPubSub
       const events = yield* hub.subscribe
       let pending = 0
       // One event that a listener dies on must not silence the rest.

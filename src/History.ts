@@ -7,12 +7,13 @@ import { editMessages, promptWith } from "./internal/history/parts.js"
 import { encodeMessage, unpack } from "./internal/history/storage.js"
 import { contextOf } from "./internal/history/transcript.js"
 import { mendOpening, mendSteps, type Violation, violationsOf } from "./internal/history/validate.js"
-import { anchoredReply } from "./internal/measure/anchor.js"
+import { anchoredReply } from "./internal/measure/usageAnchor.js"
 import { learntIn, targetOf } from "./internal/measure/window.js"
-import { carryPins, mergeFromClient, visible } from "./internal/providers/boundary.js"
+import { mergeFromClient } from "./internal/providers/fromClient.js"
+import { carryPins, visible } from "./internal/providers/nativeBoundary.js"
 import { removeStaleReasoning, withoutNativeBlocks } from "./internal/providers/reasoning.js"
 import { type CacheOptions, cacheRule, requestOf } from "./internal/providers/request.js"
-import { definitionsOf, type HasTools } from "./internal/providers/tools.js"
+import { definitionsOf, type HasTools } from "./internal/providers/toolDefinitions.js"
 
 export type { Violation }
 

@@ -12,7 +12,7 @@ import * as Options from "./internal/base/options.js"
 import { resolveWindow } from "./internal/measure/window.js"
 import { extract } from "./internal/summary/extractive.js"
 import { fromAiError } from "./internal/summary/failure.js"
-import { metered } from "./internal/summary/callAccounting.js"
+import { withAccounting } from "./internal/summary/callAccounting.js"
 import { type CallOptions, onModel } from "./internal/summary/model.js"
 import { type Request, type Service, Summarizer, type Timeout } from "./internal/summary/service.js"
 import { withSettings } from "./internal/upstream/clientConfig.js"
@@ -82,7 +82,7 @@ export const layer = <R = never>(
   })
   return Layer.effect(
     Summarizer,
-    Effect.map(Effect.context<R>(), (services) => metered(serviceWith(services)))
+    Effect.map(Effect.context<R>(), (services) => withAccounting(serviceWith(services)))
   )
 }
 
@@ -122,7 +122,7 @@ export const layerLanguageModel = <E = never, R = never>(
       const window = windowFor(ambient, options) ?? (described?.resolved ? described.tokens : undefined)
       return Context.make(
         Summarizer,
-        metered({
+        withAccounting({
           ...onModel(model, options, window),
           timeout: options.timeout,
           source: own ? options : (model ?? options)
@@ -144,7 +144,7 @@ export const layerLanguageModel = <E = never, R = never>(
  */
 export const layerExtractive: Layer.Layer<Summarizer> = Layer.succeed(
   Summarizer,
-  metered({
+  withAccounting({
     usesModel: false,
     window: Infinity,
     summarize: (request) => Effect.map(extract(request), (text) => ({ text }))

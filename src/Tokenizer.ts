@@ -8,7 +8,7 @@ import { memo } from "./internal/base/memo.js"
 import * as Options from "./internal/base/options.js"
 import type { Count } from "./internal/measure/counter.js"
 import { estimateTokens } from "./internal/measure/estimator/estimateTokens.js"
-import { inLinearTime } from "./internal/measure/longRuns.js"
+import { inLinearTime } from "./internal/measure/countInPieces.js"
 import { type Service, Tokenizer } from "./internal/measure/tokenizer.js"
 
 export { type Service, Tokenizer }

@@ -8,7 +8,7 @@ import * as Schema from "effect/Schema"
 import { ModelApiError } from "./internal/base/errors.js"
 import { sha256 } from "./internal/base/sha256.js"
 import { isCode } from "./internal/report/errorLabel.js"
-import { Around, type Summary } from "./internal/summary/service.js"
+import { AroundSummaryCall, type Summary } from "./internal/summary/service.js"
 
 const Recorded = Schema.Struct({
   text: Schema.String,
@@ -22,7 +22,7 @@ const Recorded = Schema.Struct({
 
 const Failed = Schema.Struct({ reason: Schema.String })
 
-const asActivity: Around = Effect.fnUntraced(function* (request, fallbacks, call) {
+const asActivity: AroundSummaryCall = Effect.fnUntraced(function* (request, fallbacks, call) {
   if (Option.isNone(yield* Effect.serviceOption(WorkflowEngine.WorkflowInstance))) return yield* call
   // A name that is used again returns the first result, so the name stands for the input.
   const name = `compaction-summary/${yield* sha256(JSON.stringify([request.instructions, request.prompt]))}/${fallbacks}`
@@ -51,4 +51,4 @@ const asActivity: Around = Effect.fnUntraced(function* (request, fallbacks, call
  * const step = Compaction.compact(Prompt.make("Hello"), Strategy.summarize()).pipe(Effect.provide(DurableSummary.layer))
  * ```
  */
-export const layer: Layer.Layer<never> = Layer.succeed(Around, asActivity)
+export const layer: Layer.Layer<never> = Layer.succeed(AroundSummaryCall, asActivity)

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import { sharedPrefix } from "../../src/internal/history/equal.js"
 import type { Messages } from "../../src/internal/history/parts.js"
 import { type Counter, counterOf } from "../../src/internal/measure/counter.js"
-import { Around, type Request, Summarizer, type Summary } from "../../src/internal/summary/service.js"
+import { AroundSummaryCall, type Request, Summarizer, type Summary } from "../../src/internal/summary/service.js"
 import { Eval } from "../../src/testing.js"
 import { walk } from "../../src/testing/replay/replayRun.js"
 import { Tokenizer } from "../../src/Tokenizer.js"
@@ -45,7 +45,7 @@ export const replayerOf = (peer: Peer): Replayer =>
       const added = history.content.slice(known)
       known = history.content.length
       const sent = [...system, ...(yield* Effect.promise(() => next(added)))]
-      const bill = yield* Around
+      const bill = yield* AroundSummaryCall
       for (const [request, summary] of calls.splice(0)) yield* bill(request, 0, Effect.succeed(summary))
       const isSame = sent.length === known && sharedPrefix(sent, history.content, Object.is) === known
       known = sent.length

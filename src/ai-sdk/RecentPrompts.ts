@@ -1,3 +1,4 @@
+import { isPlain } from "../internal/base/json.js"
 import type { Message, Messages } from "../internal/history/parts.js"
 
 /** Conversations that take turns beyond this many are converted afresh, which only takes longer. */
@@ -5,11 +6,6 @@ const MOST = 8
 
 /** Deep enough for a file's data in a result. Below that, the SDK passes on the caller's own objects. */
 const DEPTH = 7
-
-type Plain = Record<string, unknown>
-
-const isPlain = (value: unknown): value is Plain =>
-  typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype
 
 const same = (a: unknown, b: unknown, depth = DEPTH): boolean => {
   if (a === b) return true

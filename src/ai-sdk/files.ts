@@ -1,8 +1,8 @@
 /** The AI SDK has many spellings of a file. Each becomes a file part, so that its bytes are not counted as text. */
 import type * as Prompt from "@effect/ai/Prompt"
 import { type Json, objectOf } from "../internal/base/json.js"
-import { makePart } from "../internal/history/make.js"
-import { extrasOf, optionsOf, otherFields, restored } from "./extras.js"
+import { makePart } from "../internal/history/fastConstructors.js"
+import { extrasOf, optionsOf, otherFields, restored } from "./extraFields.js"
 
 /** The field that holds the file, by the type of the part. */
 const DATA_FIELDS: ReadonlyMap<unknown, string> = new Map([

@@ -2,9 +2,9 @@
 import * as Prompt from "@effect/ai/Prompt"
 import type { ModelMessage } from "ai"
 import { isJson, type Json, objectOf } from "../internal/base/json.js"
-import { makeMessage, makePart } from "../internal/history/make.js"
+import { makeMessage, makePart } from "../internal/history/fastConstructors.js"
 import { type Message, modelOutputOf, type Part, partsOf, textOfPart } from "../internal/history/parts.js"
-import { extrasOf, optionsOf, otherFields, restored } from "./extras.js"
+import { extrasOf, optionsOf, otherFields, restored } from "./extraFields.js"
 import { fromFile, isFile, toFile } from "./files.js"
 
 const DENIED = "execution-denied"

@@ -7,7 +7,7 @@ import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as ManagedRuntime from "effect/ManagedRuntime"
 import * as Options from "../internal/base/options.js"
-import type { Definition } from "../internal/providers/tools.js"
+import type { Definition } from "../internal/providers/toolDefinitions.js"
 import { type Strategy, strategyRule } from "../internal/strategy/Strategy.js"
 import type { Supplied } from "../internal/turn/chat.js"
 import { makeLayerCache } from "../internal/turn/layer.js"
@@ -22,7 +22,7 @@ import { languageModelOf } from "./languageModel.js"
 import { RecentPrompts } from "./RecentPrompts.js"
 import { definitionsFor, destinationFor, marksItsOwnCache } from "./request.js"
 import { generate, type Run, stream } from "./send.js"
-import { toHistory } from "./history.js"
+import { toHistory } from "./withoutBlanks.js"
 import type { Model, Params } from "./types.js"
 
 export interface MiddlewareOptions<R = never> extends LayerOptions {
@@ -76,8 +76,9 @@ export const middleware = <E, R>(
   const turn = Effect.fnUntraced(function* <A>(method: Method, model: Model, params: Params, send: Send<A>) {
     const context = withDestination(yield* Effect.context<never>(), destinationFor(model, params))
     cache ??= yield* makeLayerCache
-    const tenant = tenantOf(context)
-    const { conversation, ...session } = yield* cache.open(prompts.convert(params.prompt), tenant)
+    const messages = prompts.convert(params.prompt)
+    const tenant = tenantOf(context, messages)
+    const { conversation, ...session } = yield* cache.open(messages, tenant)
     const setup = {
       strategy,
       options: marksItsOwnCache(params) ? { ...options, cache: false } : options,

@@ -3,8 +3,8 @@
  * cannot decode a compaction block, so one passes through it encoded in a redacted thinking block: its carrier.
  */
 import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
-import type { Bill, Handed, Piece } from "../internal/providers/exchange.js"
-import { contentOf, detach, fromCarrier, isCarrier, toCarrier } from "../internal/providers/native.js"
+import type { Bill, Handed, Piece } from "../internal/providers/nativeHandOver.js"
+import { contentOf, detach, fromCarrier, isCarrier, toCarrier } from "../internal/providers/nativeBlocks.js"
 import { contentsOf, splitAt } from "./requestParts.js"
 import type { EventEditor } from "./serverSentEvents.js"
 

@@ -9,18 +9,18 @@ import { kindOf, markOf, withMark } from "../internal/history/marks.js"
 import { type Message, type Messages, type Part, partsOf, withParts } from "../internal/history/parts.js"
 import { isClientCall, unseenFrom } from "../internal/history/steps.js"
 import { encodeMessage } from "../internal/history/storage.js"
-import { carryPins, visible } from "../internal/providers/boundary.js"
-import { handOverBlocks, withoutBlocks } from "../internal/providers/exchange.js"
-import { nativeBlockOf, type NativeProvider } from "../internal/providers/native.js"
+import { carryPins, visible } from "../internal/providers/nativeBoundary.js"
+import { handOverBlocks, withoutBlocks } from "../internal/providers/nativeHandOver.js"
+import { nativeBlockOf, type NativeProvider } from "../internal/providers/nativeBlocks.js"
 import { unlinkItems, withoutNativeBlocks } from "../internal/providers/reasoning.js"
 import { finishOf, messagesOf } from "../internal/providers/response.js"
 import type { StrategyContext } from "../internal/strategy/context.js"
 import { make } from "../internal/strategy/make.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
-import { metered } from "../internal/summary/callAccounting.js"
+import { withAccounting } from "../internal/summary/callAccounting.js"
 import { guarded, reportOf } from "../internal/summary/model.js"
 import type { Request, Service } from "../internal/summary/service.js"
-import { nearlyFull } from "../strategies/nearlyFull.js"
+import { nearlyFull } from "../strategies/defaultTrigger.js"
 
 export interface CompactCall {
   readonly provider: NativeProvider
@@ -126,7 +126,7 @@ export const nativeStrategy = (compactor: Compactor): Strategy<ModelApiError, La
       previous: undefined,
       messages
     }
-    const summarizer = metered(summarizerOf(provider, model, () => lacking.add(model)))
+    const summarizer = withAccounting(summarizerOf(provider, model, () => lacking.add(model)))
     const { text } = yield* Effect.mapError(summarizer.summarize(request), (error) =>
       error._tag === "ModelApiError" && lacking.has(model) ? noTransform() : error
     )

@@ -13,7 +13,7 @@ import type { Meter } from "../internal/measure/Meter.js"
 import { BACKGROUND_SPAN } from "../internal/report/telemetry.js"
 import { decorator } from "../internal/strategy/decorator.js"
 import { enforce } from "../internal/strategy/enforce.js"
-import { noFindings, type Run, withRun } from "../internal/strategy/run.js"
+import { noFindings, type Run, withRun } from "../internal/strategy/runState.js"
 import { compose, isDue, type Strategy } from "../internal/strategy/Strategy.js"
 
 export interface BackgroundOptions {

@@ -6,7 +6,7 @@ import { eachYielding } from "../internal/base/yielding.js"
 import type { StrategyContext } from "../internal/strategy/context.js"
 import { make } from "../internal/strategy/make.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
-import { nearlyFull } from "./nearlyFull.js"
+import { nearlyFull } from "./defaultTrigger.js"
 import { asPlaceholder } from "./placeholder.js"
 
 export interface ClearOptions {

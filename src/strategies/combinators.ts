@@ -9,7 +9,7 @@ import { restoreSummary } from "../internal/history/restore.js"
 import { inTokens, limitRule } from "../internal/measure/budgets.js"
 import { labelOf } from "../internal/report/errorLabel.js"
 import { enforce } from "../internal/strategy/enforce.js"
-import type { Run } from "../internal/strategy/run.js"
+import type { Run } from "../internal/strategy/runState.js"
 import {
   anyMustRun,
   type Apply,
@@ -23,7 +23,7 @@ import {
   strategyRule,
   withMustRun
 } from "../internal/strategy/Strategy.js"
-import { nearlyFull } from "./nearlyFull.js"
+import { nearlyFull } from "./defaultTrigger.js"
 
 type Some = Strategy<unknown, unknown>
 type AllOf<All extends ReadonlyArray<Some>> = Strategy<ErrorOf<All[number]>, ServicesOf<All[number]>>

@@ -17,7 +17,7 @@ import type { StrategyContext } from "../internal/strategy/context.js"
 import { make } from "../internal/strategy/make.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
 import { type KeepTools, keepToolsRule } from "./auto/keptTools.js"
-import { keepWorkingSteps, keptResults } from "./auto/working.js"
+import { keepWorkingSteps, keptResults } from "./auto/stepsToKeep.js"
 import { planCutWithNotes } from "./pastRequests.js"
 
 export interface DistillOptions {

@@ -13,7 +13,7 @@ import type { Meter } from "../internal/measure/Meter.js"
 import type { StrategyContext } from "../internal/strategy/context.js"
 import { make } from "../internal/strategy/make.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
-import { GAP } from "./auto/excerpts.js"
+import { GAP_START } from "./auto/excerpts.js"
 import { sizeRule } from "./truncateNewest.js"
 
 export interface OffloadOptions {
@@ -65,7 +65,7 @@ const previewOf = (result: Result, over: Budget, context: StrategyContext): Plac
   const head = Math.ceil(HEAD_SHARE * kept)
   const rewrite = (pointer: string): Part => {
     const gap = (removed: number): string =>
-      `\n${GAP}: ${removed} of ${text.length} characters. ` +
+      `\n${GAP_START}: ${removed} of ${text.length} characters. ` +
       `${READ_TOOL} gives the whole result, in pages 1 to ${pageCount(text)}]${pointer}\n`
     return pointer === "" ? part : withText(part, elide(text, head, kept - head, gap))
   }

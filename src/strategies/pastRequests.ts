@@ -5,7 +5,7 @@
 import * as Prompt from "@effect/ai/Prompt"
 import { type Cut, isRequest, kindOf, type Messages, openerOf, partsOf, planCut, textOfMessage } from "../Edit.js"
 import { partMarkOf, withPartMark } from "../internal/history/marks.js"
-import { type Message, type Part, withParts } from "../internal/history/parts.js"
+import { filterParts, type Message, type Part, withParts } from "../internal/history/parts.js"
 
 /** A reply is quoted whole or not at all, since half of one can say the opposite. */
 const MAX_QUOTED_CHARS = 200
@@ -13,15 +13,8 @@ const MAX_QUOTED_CHARS = 200
 export const isPastNote = (part: Part): boolean => partMarkOf(part).past === true
 
 /** The request as the user wrote it. */
-export const withoutPastNote = (message: Message): Message => {
-  const parts = partsOf(message)
-  return parts.some(isPastNote)
-    ? withParts(
-        message,
-        parts.filter((part) => !isPastNote(part))
-      )
-    : message
-}
+export const withoutPastNote = (message: Message): Message =>
+  filterParts(message, (part) => !isPastNote(part)) ?? message
 
 /** The last thing that the assistant did about the request at `at`. */
 const lastReplyTo = (messages: Messages, at: number): Message | undefined => {

@@ -11,7 +11,7 @@ import { textOf } from "../internal/base/text.js"
 import { Meter } from "../internal/measure/Meter.js"
 import { ContextWindowResolver, FallbackWindow, FixedWindow, NamedModel } from "../internal/measure/resolver.js"
 import { Tokenizer } from "../internal/measure/tokenizer.js"
-import type { Run } from "../internal/strategy/run.js"
+import type { Run } from "../internal/strategy/runState.js"
 import { compose, type Strategy, strategyRule } from "../internal/strategy/Strategy.js"
 import { destinationOf } from "../internal/upstream/clientConfig.js"
 

@@ -10,7 +10,7 @@ import type { StrategyContext } from "../internal/strategy/context.js"
 import { make } from "../internal/strategy/make.js"
 import { RECEIPT_TOKENS } from "../internal/strategy/receipt.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
-import { nearlyFull } from "./nearlyFull.js"
+import { nearlyFull } from "./defaultTrigger.js"
 import { planCutWithNotes } from "./pastRequests.js"
 
 export interface WindowOptions {

@@ -13,7 +13,7 @@ import type { SummaryOptions } from "../internal/strategy/summary.js"
 import { KEPT_TURNS, PLACEHOLDER, SUMMARY_LABEL } from "../internal/summary/prompts.js"
 import type { Summarizer } from "../internal/summary/service.js"
 import { capped, planKeptTurns } from "./keptTurns.js"
-import { nearlyFull } from "./nearlyFull.js"
+import { nearlyFull } from "./defaultTrigger.js"
 import { planCutWithNotes, withoutPastNote } from "./pastRequests.js"
 
 export interface SummarizeOptions extends SummaryOptions {

@@ -15,7 +15,6 @@ import { type Strategy, strategyRule } from "../internal/strategy/Strategy.js"
 const LABEL = "[Note from the application, written when this conversation was last compacted. It is not a request.]"
 
 const effectRule = Options.rule("an Effect", Effect.isEffect)
-const stringRule = Options.rule("a string", (value) => typeof value === "string")
 
 /** Text that was cut with `slice` may hold half of a surrogate pair, which providers refuse. */
 const noteOf = (text: string): Message | undefined =>
@@ -58,7 +57,7 @@ export const withNote: {
       const after = yield* run(self, prompt.content)
       if (!isCompaction(prompt.content, after)) return Prompt.fromMessages(after)
       const written = yield* text
-      Options.check("Strategy.withNote", "the effect's result", written, stringRule)
+      Options.check("Strategy.withNote", "the effect's result", written, Options.string)
       const fresh = noteOf(written)
       const noted = placed(after, fresh)
       yield* meter.counter.load(noted)

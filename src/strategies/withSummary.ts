@@ -11,7 +11,7 @@ import { make } from "../internal/strategy/make.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
 import { SUMMARY_LABEL } from "../internal/summary/prompts.js"
 import type { Summarizer } from "../internal/summary/service.js"
-import { unrecorded } from "./auto/unrecorded.js"
+import { unrecorded } from "./auto/unrecordedSteps.js"
 
 export interface WithSummaryOptions {
   /** The most that the summary takes. The summariser is asked for well under this, and a longer summary is an error. */

@@ -12,7 +12,7 @@ import * as Options from "../internal/base/options.js"
 import { textOf } from "../internal/base/text.js"
 import { violationsOf } from "../internal/history/validate.js"
 import { counterOf } from "../internal/measure/counter.js"
-import { definitionsOf } from "../internal/providers/tools.js"
+import { definitionsOf } from "../internal/providers/toolDefinitions.js"
 import { Summarizing } from "../internal/summary/service.js"
 import { Tokenizer } from "../Tokenizer.js"
 

@@ -5,7 +5,7 @@ import * as Options from "../internal/base/options.js"
 import { textOf } from "../internal/base/text.js"
 import { sameContent, sameOptions } from "../internal/history/equal.js"
 import { type Messages, partsOf, textOfPart } from "../internal/history/parts.js"
-import { compact } from "../internal/turn/prompt.js"
+import { compact } from "../internal/turn/prepare.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
 import * as TestHistory from "./TestHistory.js"
 

@@ -38,6 +38,22 @@ describe("a log", () => {
     ])
   })
 
+  it("leads a call with its path, wherever that stands among the arguments", async () => {
+    const params = { replace_all: false, mode: "append", file_path: "src/app/main.ts" }
+    expect(await digestOf(H.step({ name: "edit", params, result: "ok" }))).toContain(
+      "Call edit: | src/app/main.ts replace_all=false mode=append"
+    )
+  })
+
+  it("lists a lost id as a name, and no piece of a timestamp", async () => {
+    const result = ["no news\n".repeat(400), "no news\n".repeat(400)].join(
+      "flight HAT196 left at 2024-05-02T04:15:00\n"
+    )
+    const log = await digestOf(H.step({ params: { command: "flights" }, result }))
+    expect(log).toMatch(/^Names seen: .*HAT196/m)
+    expect(log).not.toContain("2024-05-02T04")
+  })
+
   it("keeps the ends of a long request", async () => {
     const request = `${H.text("Opening", 9000)}. Closing words.`
     expect(await digestOf(H.assistant("Yes?"), H.user(request))).toMatch(/Opening[^]+…[^]+Closing words\./)

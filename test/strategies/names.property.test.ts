@@ -1,6 +1,6 @@
 import fc from "fast-check"
 import { expect, it } from "vitest"
-import { forEachName } from "../../src/strategies/auto/names.js"
+import { forEachName } from "../../src/strategies/auto/lostNames.js"
 
 const names = ["user_id", "parseConfig", "index.ts", "HTTPServer", "12345", "ada@example.org", "v2-beta"]
 const others = ["ordinary", "Capital", "ERROR", "well-known", "404", "3.14159", "2024-01-02", "a_b", "漢字"]

@@ -4,7 +4,7 @@ import { tryParse } from "../base/json.js"
 import { boundaryAt, oneLine } from "../base/text.js"
 import { textOfPart } from "../history/parts.js"
 import { decodePart, jsonOfPart } from "../history/storage.js"
-import { fileText } from "../providers/files.js"
+import { fileText } from "../providers/fileSizes.js"
 import type { Entry } from "./service.js"
 
 export const PAGE_CHARS = 8000

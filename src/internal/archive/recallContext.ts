@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { type Handlers, reference } from "#compat"
 import type { Messages } from "../history/parts.js"
-import type { Definition } from "../providers/tools.js"
+import type { Definition } from "../providers/toolDefinitions.js"
 
 /** What a wrapper tells the recall tools of the conversation whose request is under way. */
 export interface CurrentTranscript {

@@ -21,3 +21,12 @@ export const parse = (text: string): Json | undefined => {
   const value = tryParse(text)
   return isJson(value) ? value : undefined
 }
+
+/** An object literal, and no instance of a class. */
+export const isPlain = (value: unknown): value is Json =>
+  typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype
+
+export const isEmpty = (value: object | undefined): boolean => {
+  for (const _ in value) return false
+  return true
+}

@@ -15,6 +15,7 @@ const isString = Schema.is(Schema.String)
 const isInteger = Schema.is(Schema.Int)
 
 export const boolean = rule("a boolean", Schema.is(Schema.Boolean))
+export const string = rule("a string", isString)
 export const text = rule("text that is not blank", (value) => isString(value) && value.trim() !== "")
 export const names = rule("an array of strings", Schema.is(Schema.Array(Schema.String)))
 export const callable = rule("a function", (value) => typeof value === "function")

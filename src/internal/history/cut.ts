@@ -1,7 +1,7 @@
 import { sameContent, sharedPrefix } from "./equal.js"
 import { isRecord, isRequest, kindOf } from "./marks.js"
 import { factsOf } from "./messageFacts.js"
-import type { Message, Messages } from "./parts.js"
+import { bodyStart, type Message, type Messages } from "./parts.js"
 import { currentPins } from "./pins.js"
 import { stepStart, unseenFrom } from "./steps.js"
 
@@ -124,6 +124,5 @@ export const applyCut = (cut: Cut, fresh: Messages = []): Messages => {
 /** The history with this summary or digest in place of the earlier one. It opens the conversation, so fillers go. */
 export const withRecord = (messages: Messages, record: Message): Messages => {
   const rest = messages.filter((message) => kindOf(message) !== "filler")
-  const start = rest.findIndex((message) => message.role !== "system")
-  return applyCut(planCut(rest, start < 0 ? rest.length : start), [record])
+  return applyCut(planCut(rest, bodyStart(rest)), [record])
 }

@@ -1,4 +1,5 @@
 import type * as Prompt from "@effect/ai/Prompt"
+import { isEmpty } from "../base/json.js"
 import { textOf } from "../base/text.js"
 import { type Message, type Messages, modelOutputOf, type Part, partsOf, textOfPart } from "./parts.js"
 
@@ -32,11 +33,6 @@ export const sameContent = (a: Message, b: Message): boolean => {
   const role = a.role
   if (role !== b.role) return false
   return a.content === b.content || (role !== "system" && sameParts(partsOf(a), partsOf(b)))
-}
-
-const isEmpty = (options: object | undefined): boolean => {
-  for (const _ in options) return false
-  return true
 }
 
 const sameOwnOptions = (a: Message | Part, b: Message | Part): boolean => {

@@ -157,6 +157,8 @@ export const isRecord = (message: Message): boolean => {
   return kind === "summary" || kind === "digest" || kind === "receipt"
 }
 
+export const isSummaryOrLog = (message: Message): boolean => isRecord(message) && kindOf(message) !== "receipt"
+
 /** The pins, summaries and so on of one kind. */
 export const notesIn = (messages: Messages, kind: Kind): Messages =>
   messages.filter((message) => kindOf(message) === kind)

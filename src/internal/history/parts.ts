@@ -1,5 +1,5 @@
 import * as Prompt from "@effect/ai/Prompt"
-import { isBlank, textOf } from "../base/text.js"
+import { isBlank, oneLine, textOf } from "../base/text.js"
 
 export type Message = Prompt.Message
 export type Messages = ReadonlyArray<Message>
@@ -120,3 +120,7 @@ export const withOptions = <A extends Message | Part>(self: A, added: object): A
   for (const [name, fields] of Object.entries(added)) options[name] = { ...fields, ...(options[name] as object) }
   return { ...self, options }
 }
+
+/** A file's name and type, on one line. */
+export const nameOfFile = ({ fileName, mediaType }: Prompt.FilePart): string =>
+  oneLine([fileName, mediaType].filter(Boolean).join(", "), 100)

@@ -4,18 +4,12 @@ import { notIn, sameContent, sameOptions } from "./equal.js"
 import { systemIn } from "./historyFacts.js"
 import { isRecord, markOf, summaryIn } from "./marks.js"
 import { factsOf, pinKeyOf, sampleOf } from "./messageFacts.js"
-import type { Message, Messages } from "./parts.js"
+import { bodyStart, type Message, type Messages } from "./parts.js"
 import { isNote, withoutReplacedPins } from "./pins.js"
 
 const isSystem = (message: Message): boolean => message.role === "system"
 /** A note is not put back, since `withNote` removes one that no longer holds. */
 const isPin = (message: Message): boolean => factsOf(message).kind === "pin" && !isNote(message)
-
-/** The index of the first message that is not one of the leading ones. */
-const after = (messages: Messages, leading: (message: Message) => boolean): number => {
-  const index = messages.findIndex((message) => !leading(message))
-  return index < 0 ? messages.length : index
-}
 
 const insert = (messages: Messages, at: number, inserted: Messages): Messages =>
   messages.slice(0, at).concat(inserted, messages.slice(at))
@@ -31,7 +25,7 @@ const holds = (all: Messages, wanted: Messages): boolean =>
  */
 export const restoreSystem = (original: Messages, edited: Messages): Messages => {
   const system = systemIn(original)
-  if (holds(systemIn(edited), system) && after(edited, isSystem) >= after(original, isSystem)) return edited
+  if (holds(systemIn(edited), system) && bodyStart(edited) >= bodyStart(original)) return edited
   const last = original.findLastIndex((message) => !isSystem(message))
   const trailing = last < 0 ? 0 : original.length - 1 - last
   const rest = edited.filter((message) => !isSystem(message))
@@ -93,10 +87,10 @@ export const restorePins = (original: Messages, edited: Messages): Messages => {
     else if (missing > 0 && samePin(message, pins[missing - 1]!)) rest.push(pins[--missing]!)
   }
   rest.reverse()
-  const front = after(rest, (message) => isSystem(message) || isRecord(message))
-  return insert(rest, front, pins.slice(0, missing))
+  const front = rest.findIndex((message) => !isSystem(message) && !isRecord(message))
+  return insert(rest, front < 0 ? rest.length : front, pins.slice(0, missing))
 }
 
 /** Puts a summary back after the leading system messages, unless the history has one. */
 export const restoreSummary = (summary: Message, edited: Messages): Messages =>
-  summaryIn(edited) ? edited : insert(edited, after(edited, isSystem), [summary])
+  summaryIn(edited) ? edited : insert(edited, bodyStart(edited), [summary])

@@ -2,7 +2,7 @@ import * as Prompt from "@effect/ai/Prompt"
 import { addTo } from "../base/collections.js"
 import { factsOfAll } from "./historyFacts.js"
 import { note } from "./marks.js"
-import { filterParts, isBlankText, type Message, type Messages, partsOf, type Placed } from "./parts.js"
+import { bodyStart, filterParts, isBlankText, type Message, type Messages, partsOf, type Placed } from "./parts.js"
 import { awaitsApproval, pairUp } from "./steps.js"
 
 /** One way in which a history breaks a rule that some provider enforces. */
@@ -14,15 +14,13 @@ export interface Violation {
   readonly message: string
 }
 
-const openingOf = (messages: Messages): number => messages.findIndex((message) => message.role !== "system")
-
 export const violationsOf = (messages: Messages): Array<Violation> => {
   const found: Array<Violation> = []
   const add = (rule: Violation["rule"], index: number, problem: string, callId?: string): void => {
     found.push({ rule, index, message: `message ${index} ${problem}`, ...(callId === undefined ? {} : { callId }) })
   }
-  const opening = openingOf(messages)
-  if (opening >= 0 && messages[opening]!.role !== "user") {
+  const opening = bodyStart(messages)
+  if (opening < messages.length && messages[opening]!.role !== "user") {
     add("first-role", opening, "opens the conversation and is not a user message")
   }
   const { isInOrder, openCalls } = factsOfAll(messages)
@@ -98,12 +96,12 @@ export const mendSteps = (messages: Messages): Messages => {
 
 /** Puts a user message first when the conversation opens on another role. */
 export const mendOpening = (messages: Messages): Messages => {
-  const opening = openingOf(messages)
-  return opening < 0 || messages[opening]!.role === "user"
+  const opening = bodyStart(messages)
+  return opening === messages.length || messages[opening]!.role === "user"
     ? messages
     : messages.toSpliced(opening, 0, note("filler", "[The record of this conversation starts here.]"))
 }
 
 /** Puts a user message first if an edit removed the one that opened the conversation. */
 export const keepOpening = (before: Messages, after: Messages): Messages =>
-  before[openingOf(before)]?.role === "user" ? mendOpening(after) : after
+  before[bodyStart(before)]?.role === "user" ? mendOpening(after) : after

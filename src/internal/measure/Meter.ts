@@ -9,14 +9,14 @@ import { charsOf, systemHashOf, systemIn } from "../history/historyFacts.js"
 import { type Anchor, type Fingerprint, isRequest } from "../history/marks.js"
 import type { Message, Messages } from "../history/parts.js"
 import { currentPins } from "../history/pins.js"
-import { visible } from "../providers/boundary.js"
-import { type Definition, hashOfDefinitions } from "../providers/tools.js"
-import { newestAnchor } from "./anchor.js"
+import { visible } from "../providers/nativeBoundary.js"
+import { type Definition, hashOfDefinitions } from "../providers/toolDefinitions.js"
+import { newestAnchor } from "./usageAnchor.js"
 import { type Budget, inTokens } from "./budgets.js"
 import { bytesOf, bytesOfMessage } from "./bytes.js"
 import { predict, ratioOf } from "./calibration.js"
 import { type Count, type Counter, counterOf, estimator } from "./counter.js"
-import { type Anchored, isImplausible } from "./plausibility.js"
+import { type Anchored, isImplausible } from "./checkReportedUsage.js"
 import { Tokenizer } from "./tokenizer.js"
 import { type Limits, resolveWindow, type Window } from "./window.js"
 
@@ -29,7 +29,7 @@ export interface ContextUsage {
 }
 
 /** What a request holds besides its history. `tools` is `undefined` when the caller did not say. */
-export interface Request {
+export interface RequestFacts {
   readonly tools?: ReadonlyArray<Definition> | undefined
   readonly limits?: Limits | undefined
   /** The model to presume, in place of the newest response's, when the caller names none. */
@@ -60,14 +60,14 @@ export class Meter {
   /** The history before any edit. @internal */
   readonly origin: Messages
   /** @internal */
-  readonly request: Request
+  readonly request: RequestFacts
   private originAnchor: Anchored | undefined
   private originScale: Scale | undefined
   private originSize: number | undefined
   private originTotal: number | undefined
 
   /** @internal */
-  constructor(context: Context.Context<never>, origin: Messages, request: Request) {
+  constructor(context: Context.Context<never>, origin: Messages, request: RequestFacts) {
     this.origin = origin
     this.request = request
     this.counter = counterOf(Context.get(context, Tokenizer))

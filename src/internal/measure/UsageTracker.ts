@@ -1,7 +1,7 @@
 import { reference } from "#compat"
 import { UsageLimitError } from "../base/errors.js"
 import * as Options from "../base/options.js"
-import type { CallTokens } from "../providers/models.js"
+import type { CallTokens } from "../providers/prices.js"
 
 /** Totals of a run's model calls, summaries and sub-agents included. */
 export interface RunUsage extends CallTokens {

@@ -14,7 +14,7 @@ import {
   textOfPart
 } from "../history/parts.js"
 import { unseenFrom } from "../history/steps.js"
-import { fileBytes } from "../providers/files.js"
+import { fileBytes } from "../providers/fileSizes.js"
 
 /** The JSON around each part and message on the wire, roughly. */
 const FRAMING_BYTES = 64

@@ -1,6 +1,7 @@
 import { type Reference, reference } from "#compat"
 import { memoByName } from "../base/memo.js"
-import { firstPriceTierOf, windowOf } from "../providers/models.js"
+import { windowOf } from "../providers/contextWindows.js"
+import { firstPriceTierOf } from "../providers/prices.js"
 
 export interface Service {
   /** The usable input of a model, or `undefined` if it is not known. */

@@ -12,7 +12,7 @@ import {
   withParts
 } from "../history/parts.js"
 import { isClientCall, unseenFrom } from "../history/steps.js"
-import { nativeBlockOf, optionsFor, reasoningDetailsOf, thinkingOf } from "./native.js"
+import { nativeBlockOf, optionsFor, reasoningDetailsOf, thinkingOf } from "./nativeBlocks.js"
 
 /** Gemini's signatures come through OpenRouter in the same field, and hold after an edit. */
 const hasClaudeDetails = (part: Part): boolean =>

@@ -3,18 +3,18 @@ import * as Options from "../base/options.js"
 import { factsOfAll } from "../history/historyFacts.js"
 import type { Messages } from "../history/parts.js"
 import { withReplacementsSaid } from "../history/pins.js"
-import { withCacheMarks } from "./cache.js"
-import { joinAdjacent } from "./join.js"
+import { withCacheMarks } from "./cacheMarks.js"
+import { joinAdjacent } from "./joinMessages.js"
 import { anthropic } from "./rules/anthropic.js"
 import { bedrock } from "./rules/bedrock.js"
 import { deepSeek } from "./rules/deepSeek.js"
 import { google } from "./rules/google.js"
 import { openRouter } from "./rules/openRouter.js"
 import type { CacheTtl, Rules, Target } from "./rules/Rules.js"
-import { templates } from "./rules/templates.js"
+import { chatTemplates } from "./rules/chatTemplates.js"
 
 /** Rules that join messages come before those that look into one. */
-const RULES: ReadonlyArray<Rules> = [templates, anthropic, bedrock, deepSeek, google, openRouter]
+const RULES: ReadonlyArray<Rules> = [chatTemplates, anthropic, bedrock, deepSeek, google, openRouter]
 
 /** `false` sets no cache marks. An hour's cache costs twice the input price to write, and five minutes' 1.25 times. */
 export type CacheOptions = boolean | { readonly ttl?: CacheTtl | undefined }

@@ -6,7 +6,7 @@ import { isBlank } from "../base/text.js"
 import { withMark } from "../history/marks.js"
 import { type Message, type Messages, type Part, partsOf, withParts } from "../history/parts.js"
 import type { Reported } from "../upstream/types.js"
-import { nativeBlockOf } from "./native.js"
+import { nativeBlockOf } from "./nativeBlocks.js"
 import { canReplayItems, unlinkItems } from "./reasoning.js"
 
 export type ResponseParts = ReadonlyArray<Response.AnyPart>
@@ -71,11 +71,11 @@ const withOwnName = (part: Response.AnyPart): Response.AnyPart =>
 export const messagesOf = (parts: ResponseParts): Messages => {
   const whole = wholeParts(parts).map(withOwnName)
   const sources = whole.filter(hasMetadata).values()
-  const withOptions = (part: Part): Part =>
+  const withMetadata = (part: Part): Part =>
     hasMetadata(part) ? ({ ...part, options: mergeMetadata({}, sources.next().value?.metadata) } as Part) : part
   return Prompt.fromResponseParts(whole).content.flatMap((message): Array<Message> => {
     if (message.role !== "assistant") return [message]
-    const signed = withParts(message, partsOf(message).map(withOptions))
+    const signed = withParts(message, partsOf(message).map(withMetadata))
     const boundary = signed.content.map(nativeBlockOf).find((block) => block !== undefined)?.provider
     // Reasoning with nothing after it reaches a provider as an empty message or a stranded item.
     if (boundary === undefined && signed.content.every((part) => part.type === "reasoning")) return []

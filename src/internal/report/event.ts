@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { contextFromMap, servicesOf } from "#compat"
 import { memo } from "../base/memo.js"
 import type { ContextUsage } from "../measure/Meter.js"
-import type { CallTokens } from "../providers/models.js"
+import type { CallTokens } from "../providers/prices.js"
 
 /** Sent before every request. The two readings differ only if that request was compacted. */
 export interface UsageEvent {

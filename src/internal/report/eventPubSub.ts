@@ -9,12 +9,12 @@ import type { Event, Sink } from "./event.js"
 const BACKLOG = 1024
 
 /** Passes events on to subscribers without waiting for them. */
-export interface Hub {
+export interface EventPubSub {
   readonly sink: Sink
   readonly subscribe: Effect.Effect<Stream.Stream<Event>, never, Scope.Scope>
 }
 
-export const makeHub: Effect.Effect<Hub> = Effect.map(PubSub.sliding<Event>(BACKLOG), (pubsub) => ({
+export const makeEventPubSub: Effect.Effect<EventPubSub> = Effect.map(PubSub.sliding<Event>(BACKLOG), (pubsub) => ({
   sink: (event) => PubSub.publish(pubsub, event),
   subscribe: subscribe(pubsub)
 }))

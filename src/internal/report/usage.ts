@@ -3,7 +3,7 @@ import * as Context from "effect/Context"
 import type * as Effect from "effect/Effect"
 import { reference } from "#compat"
 import { addCall, Scopes, type UsageTracker } from "../measure/UsageTracker.js"
-import { priceList } from "../providers/models.js"
+import { priceList } from "../providers/prices.js"
 import type { Reported } from "../upstream/types.js"
 import { type CallUsageEvent, publish, type Sink, sinksIn } from "./event.js"
 

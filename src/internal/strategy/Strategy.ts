@@ -7,7 +7,7 @@ import * as Options from "../base/options.js"
 import type { Messages } from "../history/parts.js"
 import { type Budget, inTokens } from "../measure/budgets.js"
 import type { Meter } from "../measure/Meter.js"
-import type { Run } from "./run.js"
+import type { Run } from "./runState.js"
 
 export const TypeId = "~effect-compaction/Strategy"
 

@@ -9,7 +9,7 @@ import { bodyStart, type Message, type Messages } from "../history/parts.js"
 import { withoutReplacedPins } from "../history/pins.js"
 import { restoreIdentity, restorePins, restoreSystem } from "../history/restore.js"
 import { keepOpening } from "../history/validate.js"
-import { carryPins } from "../providers/boundary.js"
+import { carryPins } from "../providers/nativeBoundary.js"
 
 /** `Prompt.fromMessages` takes anything, such as the `undefined` of an index out of range. */
 const hasContent = (message: Message | undefined): boolean =>

@@ -7,11 +7,11 @@ import { charsOf } from "../history/historyFacts.js"
 import type { Messages } from "../history/parts.js"
 import { type Budget, limitRule } from "../measure/budgets.js"
 import type { Meter } from "../measure/Meter.js"
-import { metered } from "../summary/callAccounting.js"
+import { withAccounting } from "../summary/callAccounting.js"
 import { Summarizer } from "../summary/service.js"
 import { type StrategyContext, strategyContextOf } from "./context.js"
 import { enforce, isLarger } from "./enforce.js"
-import type { Run } from "./run.js"
+import type { Run } from "./runState.js"
 import { compose, isStrategy, overAny, sizeTrigger, type Strategy, type Trigger, withMustRun } from "./Strategy.js"
 
 export interface MakeOptions<E = never, R = never> {
@@ -37,10 +37,10 @@ const triggerOf = <E, R>({ trigger }: MakeOptions<E, R>): Trigger<E, R> | undefi
   return "trigger" in trigger ? trigger.trigger : overAny([trigger])
 }
 
-/** A summariser that a user made by hand is metered like those of our layers. */
-const withMeteredSummarizer = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
+/** A summariser that a user made by hand is counted, limited and traced like those of our layers. */
+const withAccountedSummarizer = <A, E, R>(self: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> =>
   Effect.flatMap(Effect.serviceOption(Summarizer), (found) =>
-    Option.isNone(found) ? self : Effect.provideService(self, Summarizer, metered(found.value))
+    Option.isNone(found) ? self : Effect.provideService(self, Summarizer, withAccounting(found.value))
   )
 
 /**
@@ -83,7 +83,9 @@ export const make = <E = never, R = never, E2 = never, R2 = never>(
     // A strategy that runs on every request may need no counts, and an anchor spares counting what it covers.
     if (counter.isEffectful || run.driven || run.findings.triggered) yield* counter.load(before, request.tools)
     // A copy, so that a strategy that edits its array in place harms nobody's history.
-    const edited = yield* withMeteredSummarizer(edit(Prompt.fromMessages(before.slice()), strategyContextOf(name, run)))
+    const edited = yield* withAccountedSummarizer(
+      edit(Prompt.fromMessages(before.slice()), strategyContextOf(name, run))
+    )
     if (!Prompt.isPrompt(edited)) {
       return yield* new GuaranteeError({ strategy: name, guarantee: "it did not return a Prompt" })
     }

@@ -4,8 +4,8 @@ import { sumOf } from "../base/collections.js"
 import type { Cut } from "../history/cut.js"
 import { kindOf, note, notesIn, type Receipt, receiptOf } from "../history/marks.js"
 import type { Messages } from "../history/parts.js"
-import { pointerToAll } from "./pointers.js"
-import type { Run } from "./run.js"
+import { pointerToAll } from "./recallPointers.js"
+import type { Run } from "./runState.js"
 
 /** A receipt's size at most, bar a long handle, for those that plan before they write one. */
 export const RECEIPT_TOKENS = 80

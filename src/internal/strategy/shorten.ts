@@ -2,8 +2,8 @@ import { isJson } from "../base/json.js"
 import { type PartMark, withPartMark } from "../history/marks.js"
 import { holdsFile, type Part, type Placed, textOfPart } from "../history/parts.js"
 import { isLarger } from "./enforce.js"
-import { idOfPart, pointerTo } from "./pointers.js"
-import type { Run } from "./run.js"
+import { idOfPart, pointerTo } from "./recallPointers.js"
+import type { Run } from "./runState.js"
 
 /** How a part was shortened. */
 export type ShortenMark = Pick<PartMark, "edit" | "kept">

@@ -2,14 +2,14 @@ import type * as Prompt from "@effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import { kindOf, markOf, note, summaryIn } from "../history/marks.js"
 import { type Message, type Messages, textOfMessage } from "../history/parts.js"
-import { familyOf } from "../providers/models.js"
+import { familyOf } from "../providers/modelId.js"
 import { rejected } from "../summary/failure.js"
 import { capOf } from "../summary/limits.js"
-import { metered } from "../summary/callAccounting.js"
+import { withAccounting } from "../summary/callAccounting.js"
 import { BRIDGE, SUMMARY_LABEL, wordingFor } from "../summary/prompts.js"
 import { Summarizer } from "../summary/service.js"
 import { writeSummary } from "../summary/writeInChunks.js"
-import type { Run } from "./run.js"
+import type { Run } from "./runState.js"
 
 export interface SummaryOptions {
   /** The template. `{messages}` is replaced, literally, by the transcript. */
@@ -58,7 +58,7 @@ export const writeSummaryRecord = Effect.fnUntraced(function* (read: Messages, o
   const label = counter.message(summaryRecord("", options.bridgePrefix ? [BRIDGE, ...notices] : notices))
   const room = Math.max(1, Math.floor(Math.min(capOf(summarizer), maxTokens - label - 1)))
   const { modelId, text } = yield* writeSummary(
-    metered(summarizer),
+    withAccounting(summarizer),
     {
       messages: earlier === undefined || updates ? news : [earlier, ...news],
       previous: updates ? textOfMessage(earlier).slice(markOf(earlier).bodyAt) : undefined,

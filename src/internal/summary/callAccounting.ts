@@ -13,7 +13,7 @@ import type { Reported } from "../upstream/types.js"
 import { rejected } from "./failure.js"
 import { capOf, withinDeadline } from "./limits.js"
 import { inputOf } from "./requestTokens.js"
-import { Around, type Request, type Service, Summarizing, type Summary } from "./service.js"
+import { AroundSummaryCall, type Request, type Service, Summarizing, type Summary } from "./service.js"
 import { stripThinking } from "./stripThinking.js"
 
 /** The compaction that a summary call is made for. */
@@ -64,7 +64,7 @@ const callMetered = Effect.fnUntraced(function* (summarizer: Service, request: R
     Effect.tap(call, (summary) => Effect.flatMap(usageOf(summary), (usage) => meterTokens("summary", usage)))
   )
   // A workflow's replay makes no call for the metrics to count, but its run must add up as it did the first time.
-  const charged = Effect.tap((yield* Around)(request, fallbacks, withMetrics), (summary) =>
+  const charged = Effect.tap((yield* AroundSummaryCall)(request, fallbacks, withMetrics), (summary) =>
     Effect.flatMap(usageOf(summary), (usage) => {
       span.attribute("gen_ai.usage.input_tokens", usage.input)
       span.attribute("gen_ai.usage.output_tokens", usage.output)
@@ -86,10 +86,10 @@ const callMetered = Effect.fnUntraced(function* (summarizer: Service, request: R
 })
 
 /**
- * The same summariser, with every call metered. A call made inside another, as by a summariser that wraps a second
+ * The same summariser, with every call counted, limited and traced. A call made inside another, as by a summariser that wraps a second
  * one, is part of that call, though a timeout of its own still holds.
  */
-export const metered = (summarizer: Service): Service => ({
+export const withAccounting = (summarizer: Service): Service => ({
   ...summarizer,
   summarize: (request) =>
     Effect.flatMap(Summarizing, (isInside) => {

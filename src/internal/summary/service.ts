@@ -74,14 +74,17 @@ export interface Summarizer {
 export const Summarizer: Tag<Summarizer, Service> = service("effect-compaction/Summarizer")
 
 /** Wraps each call that a summariser makes to a model. `effect-compaction/workflow` makes it an activity. */
-export type Around = (
+export type AroundSummaryCall = (
   request: Request,
   /** How many strategies have failed in this compaction. A second summariser gets the same request as the first. */
   fallbacks: number,
   call: Effect.Effect<Summary, SummaryError>
 ) => Effect.Effect<Summary, SummaryError>
 
-export const Around = reference<Around>("effect-compaction/Summarizer/Around", () => (_, __, call) => call)
+export const AroundSummaryCall = reference<AroundSummaryCall>(
+  "effect-compaction/Summarizer/Around",
+  () => (_, __, call) => call
+)
 
 /** True inside a summary call, which `Compaction.layer` must pass straight through. */
 export const Summarizing = reference<boolean>("effect-compaction/Summarizer/Summarizing", () => false)

@@ -1,7 +1,7 @@
 import type { ModelService } from "#compat"
 import type { Messages } from "../history/parts.js"
 import { type Learnt, learntIn, type Window } from "../measure/window.js"
-import { sameModel } from "../providers/models.js"
+import { sameModel } from "../providers/modelId.js"
 import type { Payer } from "../report/usage.js"
 
 /** What a conversation keeps between requests, besides its history. */

@@ -5,18 +5,18 @@ import { sameContent, sameOptions } from "../history/equal.js"
 import { appended, factsOfAll } from "../history/historyFacts.js"
 import { anchorOf, markOf, withMark } from "../history/marks.js"
 import { charsOfMessage } from "../history/messageFacts.js"
-import { bodyStart, editMessages, type Message, type Messages, partsOf } from "../history/parts.js"
+import { editMessages, type Message, type Messages, partsOf, textOfMessage } from "../history/parts.js"
 import { type Entry, PrefixCache } from "../history/PrefixCache.js"
 import { makeUsageTracker, type RunUsage } from "../measure/UsageTracker.js"
 import { withLearnt } from "../measure/window.js"
 import { acceptedIn } from "./compactTool.js"
 import type { Conversation } from "./Conversation.js"
-import { isSameTenant, type LayerStore, type Tenant } from "./LayerStore.js"
+import { hasSameServices, hasSameSystem, type LayerStore, type Tenant } from "./LayerStore.js"
 import type { Session } from "./setup.js"
 
 /** What became of one history that a caller sent. */
 interface Sent {
-  /** The same messages, with our marks. */
+  /** The same messages after the system prompt, with our marks. */
   readonly transcript: Messages
   readonly reply: Message | undefined
   readonly conversation: Conversation
@@ -53,6 +53,12 @@ const callIdsOf = (message: Message): string =>
     .flatMap((part) => (part.type === "tool-call" ? part.id : []))
     .join()
 
+const isCopyOf = (ours: Message | undefined, theirs: Message | undefined): boolean =>
+  ours !== undefined &&
+  theirs?.role === "assistant" &&
+  textOfMessage(ours) === textOfMessage(theirs) &&
+  callIdsOf(ours) === callIdsOf(theirs)
+
 /** A change this small leaves the provider's count true enough. */
 const FEW_CHARS = 400
 
@@ -81,17 +87,31 @@ export class LayerCache {
 
   constructor(private readonly store: LayerStore | undefined) {}
 
-  /** A system prompt often changes between calls, if only by a date. So a history is remembered without it. */
   open(messages: Messages, tenant: Tenant): Effect.Effect<{ conversation: Conversation } & Omit<Session, "recall">> {
-    const system = messages.slice(0, bodyStart(messages))
-    const input = messages.slice(system.length)
-    const found = this.cache.find(input, (sent) => isSameTenant(sent.tenant, tenant))
+    const [system, input] = [messages.slice(0, tenant.system.length), messages.slice(tenant.system.length)]
+    const found = this.find(input, tenant)
     const known = found === undefined ? withCountsInDoubt(input) : marked(found, input)
     // More than one reply that this process has not seen means a restart, or another machine.
     const unseenReplies = input.slice(found?.prefix.length).filter(({ role }) => role === "assistant").length
     const isMissing = this.store !== undefined && (found === undefined || unseenReplies > 1)
     const restored = isMissing ? this.store!.restore(known, found?.prefix.length ?? 0, tenant) : Effect.succeed(known)
     return Effect.map(restored, (body) => this.sessionOf(input, appended(system, body), found, tenant))
+  }
+
+  /**
+   * A system prompt often changes between calls, if only by a date. An entry made under another one is used only by
+   * a caller who sends back that entry's own reply, and so is carrying on the same conversation.
+   */
+  private find(input: Messages, tenant: Tenant): Entry<Sent> | undefined {
+    const own = this.cache.find(
+      input,
+      (sent) => hasSameServices(sent.tenant, tenant) && hasSameSystem(sent.tenant, tenant)
+    )
+    const carriedOn = this.cache.find(input, ({ reply, tenant: other, transcript: { length } }) => {
+      const isLonger = length > (own?.prefix.length ?? 0)
+      return isLonger && hasSameServices(other, tenant) && isCopyOf(reply, input[length])
+    })
+    return carriedOn ?? own
   }
 
   private sessionOf(input: Messages, transcript: Messages, found: Entry<Sent> | undefined, tenant: Tenant) {

@@ -15,7 +15,7 @@ import { objectOf, objectsOf, parse } from "../base/json.js"
 import { sha256 } from "../base/sha256.js"
 import { withinTime } from "../base/withinTime.js"
 import { markOf, withMark } from "../history/marks.js"
-import { type Messages, partsOf } from "../history/parts.js"
+import { bodyStart, type Messages, partsOf } from "../history/parts.js"
 import { jsonOfPart } from "../history/storage.js"
 import { newestCheckpoint } from "../history/transcript.js"
 import { learntIn, withLearnt } from "../measure/window.js"
@@ -25,14 +25,21 @@ import { Summarizer } from "../summary/service.js"
 export interface Tenant {
   readonly archive: string | undefined
   readonly summarizer: object | undefined
+  /** The system prompt, which may be all that tells two tenants apart. */
+  readonly system: ReadonlyArray<unknown>
 }
 
-export const tenantOf = (context: Context.Context<never>): Tenant => {
+export const tenantOf = (context: Context.Context<never>, messages: Messages): Tenant => {
   const summarizer = Option.getOrUndefined(Context.getOption(context, Summarizer))
-  return { archive: namedArchiveIn(context)?.conversation, summarizer: summarizer?.source ?? summarizer }
+  const system = messages.slice(0, bodyStart(messages)).map(({ content }) => content)
+  return { archive: namedArchiveIn(context)?.conversation, summarizer: summarizer?.source ?? summarizer, system }
 }
 
-export const isSameTenant = (a: Tenant, b: Tenant): boolean => a.archive === b.archive && a.summarizer === b.summarizer
+export const hasSameServices = (a: Tenant, b: Tenant): boolean =>
+  a.archive === b.archive && a.summarizer === b.summarizer
+
+export const hasSameSystem = ({ system: a }: Tenant, { system: b }: Tenant): boolean =>
+  a.length === b.length && a.every((text, at) => text === b[at])
 
 const Record = Schema.Struct({
   /** The length and the hash of the history that was compacted. */
@@ -49,14 +56,14 @@ const isRecord = Schema.is(Record)
 /** Histories that open alike, and the branches of one, share a key. */
 const RECORDS_PER_KEY = 8
 
-const hashOfPrefix = (messages: Messages, length: number, { archive }: Tenant): Effect.Effect<string> => {
+const hashOfPrefix = (messages: Messages, length: number, { archive, system }: Tenant): Effect.Effect<string> => {
   const contents = messages
     .slice(0, length)
     .map((each) => [
       each.role,
       each.role === "system" ? each.content : partsOf(each).map((part) => jsonOfPart({ ...part, options: {} }))
     ])
-  return sha256(JSON.stringify([archive, contents]))
+  return sha256(JSON.stringify([archive, system, contents]))
 }
 
 const largestPowerOfTwo = (length: number): number => 2 ** Math.floor(Math.log2(length))

@@ -21,22 +21,22 @@ import { makeUsageTracker, type RunUsage } from "../measure/UsageTracker.js"
 import { withLearnt } from "../measure/window.js"
 import { finishOf } from "../providers/response.js"
 import type { Event, Report } from "../report/event.js"
-import { makeHub } from "../report/eventPubSub.js"
+import { makeEventPubSub } from "../report/eventPubSub.js"
 import { NO_STACK } from "../report/telemetry.js"
 import { type Strategy, strategyRule } from "../strategy/Strategy.js"
 import type { Summarizer } from "../summary/service.js"
 import { responseIdTrackerIn } from "../upstream/clientConfig.js"
 import { chatSession, openChat } from "./chatSession.js"
 import { exportsOf, load, makeStamp, restore, save } from "./ChatStore.js"
-import { captureContext, strategyContext } from "./context.js"
+import { captureContext, strategyContext } from "./services.js"
 import { type Conversation, knowledgeOf } from "./Conversation.js"
 import { exclusively, heldBy, waitingHolder } from "./locks.js"
-import { checkCompactNowOptions, type CompactNowOptions } from "./manual.js"
+import { checkCompactNowOptions, type CompactNowOptions } from "./compactNow.js"
 import { type ChatOptions, checkChatOptions } from "./options.js"
 import { QueuedCompaction, queuedReport } from "./QueuedCompaction.js"
 import { withEditedContext } from "./repair.js"
 import type { Reply } from "./Reply.js"
-import { type Outcome, runStrategy } from "./runner.js"
+import { type Outcome, runStrategy } from "./runStrategy.js"
 import { type Send, sendWhole, streamOf } from "./send.js"
 import type { CallOptions, Method } from "./setup.js"
 import { takeTurn } from "./turn.js"
@@ -91,7 +91,7 @@ export const wrap = Effect.fnUntraced(function* (
   options: ChatOptions
 ) {
   const withCaptured = yield* captureContext
-  const hub = yield* makeHub
+  const events = yield* makeEventPubSub
   const lock = lockOf(inner.history)
   const queued = queueOf(inner.history)
   const conversation: Conversation = { tracker: makeUsageTracker(options.limits) }
@@ -222,7 +222,7 @@ export const wrap = Effect.fnUntraced(function* (
       })
     ),
     usage: Effect.sync(() => conversation.tracker.usage),
-    subscribe: Effect.suspend(() => ((conversation.sink = hub.sink), hub.subscribe))
+    subscribe: Effect.suspend(() => ((conversation.sink = events.sink), events.subscribe))
   }
 })
 

@@ -7,7 +7,7 @@ import { memo } from "../base/memo.js"
 import * as Options from "../base/options.js"
 import { type Strategy, strategyRule } from "../strategy/Strategy.js"
 import { type CompactingChat, type Supplied, wrap } from "./chat.js"
-import { captureContext } from "./context.js"
+import { captureContext } from "./services.js"
 import { exclusively, heldBy, Locks } from "./locks.js"
 import { type ChatOptions, checkChatOptions } from "./options.js"
 

@@ -8,7 +8,7 @@ import { type Handlers, reference, toolParameters } from "#compat"
 import { type Messages, partsOf, textOfPart } from "../history/parts.js"
 import type { Meter } from "../measure/Meter.js"
 import { none } from "../strategy/none.js"
-import { isWorthCompacting } from "./manual.js"
+import { isWorthCompacting } from "./compactNow.js"
 import type { Turn } from "./setup.js"
 
 const NAME = "compact_context"

@@ -1,16 +1,20 @@
 import * as Prompt from "@effect/ai/Prompt"
 import * as Effect from "effect/Effect"
-import { oneLine } from "../base/text.js"
-import { modelOutputOf, type Part, type Placed, replaceParts, textOfPart, withResult } from "../history/parts.js"
+import {
+  modelOutputOf,
+  nameOfFile,
+  type Part,
+  type Placed,
+  replaceParts,
+  textOfPart,
+  withResult
+} from "../history/parts.js"
 import { bytesOf, bytesOfPart, oldFilesIn } from "../measure/bytes.js"
 import { make } from "../strategy/make.js"
 import type { Strategy } from "../strategy/Strategy.js"
 
-const noteOn = (file: Part, pointer: string): string => {
-  const { fileName, mediaType } = file as Prompt.FilePart
-  const name = oneLine([fileName, mediaType].filter(Boolean).join(", "), 100)
-  return `[A file (${name}) was here, and was removed to keep the request small.]${pointer}`
-}
+const noteOn = (file: Part, pointer: string): string =>
+  `[A file (${nameOfFile(file as Prompt.FilePart)}) was here, and was removed to keep the request small.]${pointer}`
 
 const withoutFiles = (part: Part, pointer: string): Part => {
   if (part.type !== "tool-result") return Prompt.makePart("text", { text: noteOn(part, pointer) })

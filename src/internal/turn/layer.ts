@@ -12,7 +12,7 @@ import * as Options from "../base/options.js"
 import { type Strategy, strategyRule } from "../strategy/Strategy.js"
 import { Summarizing } from "../summary/service.js"
 import type { Supplied } from "./chat.js"
-import { captureContext } from "./context.js"
+import { captureContext } from "./services.js"
 import { LayerCache } from "./LayerCache.js"
 import { LayerStore, tenantOf } from "./LayerStore.js"
 import { checkLayerOptions, type LayerOptions } from "./options.js"
@@ -35,10 +35,11 @@ const decorate = Effect.fnUntraced(function* (strategy: Strategy<unknown, unknow
   const turn = <A>(method: Method, call: CallOptions, send: Send<A>): Effect.Effect<A, unknown> =>
     useContext((current) => {
       const context = withCaptured(current)
-      const tenant = tenantOf(context)
+      const { content } = Prompt.make(call.prompt)
+      const tenant = tenantOf(context, content)
       const isWrapped = Context.get(context, CurrentTranscript)?.sent === call.prompt
       const recall = isWrapped ? "outer" : tenant.archive === undefined ? "transcript" : "archive"
-      return Effect.flatMap(cache.open(Prompt.make(call.prompt).content, tenant), ({ conversation, ...opened }) =>
+      return Effect.flatMap(cache.open(content, tenant), ({ conversation, ...opened }) =>
         takeTurn(
           { strategy, options, conversation, context, model, method, call, session: { ...opened, recall } },
           send

@@ -35,8 +35,6 @@ export const checkChatOptions = (
   options: ChatOptions,
   more: Record<string, Options.Rule> = {}
 ): void => {
-  const rules = { ...LAYER_RULES, limits: Options.object, keepTranscript: Options.boolean, ...more }
-  Options.checkOptions(owner, options, rules)
-  if (options.warnings) checkWarnings(`${owner} warnings`, options.warnings)
+  checkLayerOptions(options, owner, { limits: Options.object, keepTranscript: Options.boolean, ...more })
   checkLimits(`${owner} limits`, options.limits)
 }

@@ -3,10 +3,10 @@ import * as Effect from "effect/Effect"
 import { editMessages, type Messages } from "../history/parts.js"
 import { contextOf, withCheckpoint } from "../history/transcript.js"
 import { mendSteps, violationsOf } from "../history/validate.js"
-import { withoutStaleThinking } from "../measure/anchor.js"
+import { withoutStaleThinking } from "../measure/usageAnchor.js"
 import { countThinking, removeStaleReasoning, withoutNativeBlocks, withoutThinking } from "../providers/reasoning.js"
 import { publish, type RepairEvent } from "../report/event.js"
-import { sinksOf } from "./runner.js"
+import { sinksOf } from "./runStrategy.js"
 import type { Turn } from "./setup.js"
 
 /** A transcript, and the context that is its view. */

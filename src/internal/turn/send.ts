@@ -15,7 +15,7 @@ import {
 import { type Emit, streamFrom } from "../base/streamFrom.js"
 import { textOf } from "../base/text.js"
 import { estimator } from "../measure/counter.js"
-import { fullWindowFinish, SMALLEST_WINDOW } from "../providers/fullWindow.js"
+import { fullWindowFinish, SMALLEST_WINDOW } from "../providers/fullWindowReply.js"
 import { endedSilently, incompleteness, messagesOf, type ResponseParts } from "../providers/response.js"
 import { withShortestReply } from "../upstream/clientConfig.js"
 import { watchRequestSpan } from "../upstream/requestSpan.js"

@@ -88,8 +88,9 @@ const OUTPUT_LIMIT_FIELDS = [
 /** The context in which a reply takes at most this many tokens, for the clients that can safely be told so. */
 export const withOutputLimit = (context: Context.Context<never>, tokens: number): Context.Context<never> => {
   const services = new Map(servicesOf(context))
-  for (const [key, field] of OUTPUT_LIMIT_FIELDS)
+  for (const [key, field] of OUTPUT_LIMIT_FIELDS) {
     services.set(key, { ...(services.get(key) as Override), [field]: tokens })
+  }
   return contextFromMap(services)
 }
 

@@ -5,7 +5,7 @@ import * as Budget from "../../Budget.js"
 import { isRecord, isRequest, keepOpening, kindOf, type Messages, newestStep, planCut } from "../../Edit.js"
 import { sumOf } from "../../internal/base/collections.js"
 import { yieldIfMany } from "../../internal/base/yielding.js"
-import { notesIn, withMark } from "../../internal/history/marks.js"
+import { isSummaryOrLog, notesIn, withMark } from "../../internal/history/marks.js"
 import type { Message } from "../../internal/history/parts.js"
 import { withoutReplacedPins } from "../../internal/history/pins.js"
 import type { Meter } from "../../internal/measure/Meter.js"
@@ -14,11 +14,11 @@ import { Summarizer } from "../../internal/summary/service.js"
 import { truncateResultsFirst } from "../truncateNewest.js"
 import { roomOf } from "./budget.js"
 import type { KeepTools } from "./keptTools.js"
-import { breakdownOf, levelsOf, logShareOf } from "./levels.js"
+import { breakdownOf, thresholdsOf, logShareOf } from "./thresholds.js"
 import { type SummaryPlan, updateLog, withRecords } from "./log.js"
 import { rereadMarks, rereadsIn } from "./rereads.js"
-import { squeezed, withHeldRecords } from "./squeeze.js"
-import { keepWorkingSteps, keptResults } from "./working.js"
+import { temporaryLog, withHeldRecords } from "./temporaryLog.js"
+import { keepWorkingSteps, keptResults } from "./stepsToKeep.js"
 
 export interface AutoOptions {
   /**
@@ -50,8 +50,6 @@ const MOST_SUMMARY_TOKENS = 4000
 
 /** A manual compaction aims for its target, but neither cuts the newest step nor fails to reach it. */
 export const hardCeilingOf = ({ cause, ceiling }: StrategyContext): number => (cause === "manual" ? Infinity : ceiling)
-
-const isKept = (message: Message): boolean => !["summary", "digest"].includes(kindOf(message)!)
 
 /** The counted tokens of the newest step, less any request, which is counted as fixed. */
 export const newestSizeOf = (messages: Messages, weigh: (message: Message) => number): number =>
@@ -98,7 +96,7 @@ const fitted = Effect.fnUntraced(function* (
 ) {
   const left = most - context.meter.counter.total(steps)
   const fits = context.meter.counter.total(records) <= left
-  return withRecords(steps, fits ? records : left < 1 ? [] : [yield* squeezed(records, left, context)], opening)
+  return withRecords(steps, fits ? records : left < 1 ? [] : [yield* temporaryLog(records, left, context)], opening)
 })
 
 export const compact = Effect.fnUntraced(function* (options: AutoOptions, origin: Messages, context: StrategyContext) {
@@ -130,14 +128,15 @@ export const compact = Effect.fnUntraced(function* (options: AutoOptions, origin
   const lastLog = notesIn(before, "digest").at(-1)
   const rereads = rereadsIn(before, lastLog)
   const kept = keptResults(before, options.keepTools, KEPT_TOOLS_SHARE * (room - fixed), context)
-  const target = levelsOf({ ...breakdown, fixed }, room, sumOf(rereads, counter.part)).target + kept.tokens
+  const target = thresholdsOf({ ...breakdown, fixed }, room, sumOf(rereads, counter.part)).target + kept.tokens
   if (before === origin && stepsSize <= target && stepsSize + records <= free) return origin
 
   const logToBe = Math.min(share, records + (hasTools ? LOGGED_SHARE : 1) * stepsSize)
   const stepsRoom = Math.min(target, Math.max(free - logToBe, free / 4, Math.min(kept.tokens + newest, free)))
   const cut = (all: Messages, tail: number, keep: ReadonlySet<number>) =>
     planCut(all, tail, new Set([...keep, all.indexOf(opening!)]))
-  const sendable = yield* withSendableStep(before.filter(isKept), room - fixed, share, meter, context)
+  const others = before.filter((message) => !isSummaryOrLog(message))
+  const sendable = yield* withSendableStep(others, room - fixed, share, meter, context)
   let steps = yield* keepWorkingSteps(
     sendable,
     { cut, room: fixed + stepsRoom, whole: new Set([...kept.results, ...rereads]) },

@@ -10,8 +10,8 @@ export interface Passage {
   readonly joint: "lead" | "inline" | "newline"
 }
 
-export const GAP = "[… omitted"
-export const OMITTED = `${GAP}]`
+export const GAP_START = "[… omitted"
+export const OMITTED = `${GAP_START}]`
 const MAX_CHARS = 360
 /** A longer line is prose or JSON, and is worth keeping in part. */
 const MAX_LINE = 1000
@@ -48,16 +48,16 @@ export function* passagesOf(text: string, source: "excerpt" | "file" | "other"):
   let gap: string | undefined
   let expected = -1
   for (const raw of lines) {
-    if (source === "excerpt" && raw.startsWith(GAP)) {
+    if (source === "excerpt" && raw.startsWith(GAP_START)) {
       gap = raw
       continue
     }
     const number = numbered ? NUMBERED.exec(raw) : null
     const line = number ? raw.slice(number[0].length) : raw
-    if (number && Number(number[1]) !== expected) gap = `${GAP}: line numbers, from ${number[1]}]`
+    if (number && Number(number[1]) !== expected) gap = `${GAP_START}: line numbers, from ${number[1]}]`
     expected = number ? Number(number[1]) + 1 : -1
     if (gap !== undefined || chars + line.length > MAX_CHARS) {
-      const lead = gap ?? (number ? `${GAP}; resumes at line ${number[1]}]` : OMITTED)
+      const lead = gap ?? (number ? `${GAP_START}; resumes at line ${number[1]}]` : OMITTED)
       passages.push({ lines: [], lead, joint: gap === undefined ? "newline" : "lead" })
       chars = 0
       gap = undefined

@@ -6,17 +6,17 @@ import * as Prompt from "@effect/ai/Prompt"
 import * as Effect from "effect/Effect"
 import { isRecord, isRequest, kindOf, type Messages, partsOf, summaryIn, textOfMessage } from "../../Edit.js"
 import { runYielding, yieldIfMany } from "../../internal/base/yielding.js"
-import { type Mark, markOf, note, notesIn, withMark } from "../../internal/history/marks.js"
+import { isSummaryOrLog, type Mark, markOf, note, notesIn, withMark } from "../../internal/history/marks.js"
 import { type Message, userText } from "../../internal/history/parts.js"
-import { stringsOf } from "../../internal/history/strings.js"
+import { stringsOf } from "../../internal/history/stringsInParts.js"
 import { isNote } from "../../internal/history/pins.js"
 import type { StrategyContext } from "../../internal/strategy/context.js"
 import { Summarizer, type Service } from "../../internal/summary/service.js"
 import { EntryWriter } from "./logEntries.js"
 import { type Entry, isLogText, LABELS, parseLog, renderLog } from "./logFormat.js"
-import { lostNames } from "./names.js"
-import { sizeOfEntries, thin } from "./thin.js"
-import { unrecorded } from "./unrecorded.js"
+import { lostNames } from "./lostNames.js"
+import { sizeOfEntries, shrinkLog } from "./shrinkLog.js"
+import { unrecorded } from "./unrecordedSteps.js"
 
 export interface LogOptions {
   /** The most tokens that the log takes, with any summary. */
@@ -90,7 +90,7 @@ export const writeLog = Effect.fnUntraced(function* (
   const label = withPointer(room < 8 * counter.text(LABELS.first) ? LABELS.short : LABELS.first, pointer)
   // A text can count as more than its pieces do.
   for (let left = room - counter.text(label); left >= 0; left -= Math.max(1, left / 20)) {
-    const log = note("digest", renderLog(label, yield* runYielding(() => thin(entries, left, counter.text))))
+    const log = note("digest", renderLog(label, yield* runYielding(() => shrinkLog(entries, left, counter.text))))
     yield* counter.load([log])
     if (counter.message(log) <= room) return log
   }
@@ -150,7 +150,7 @@ export const updateLog = Effect.fnUntraced(function* (
   const written = isDue ? yield* summarise(allUnread, earlierSummary, plan, context) : undefined
   const summary = written ?? earlierSummary
   const mostUnread = plan && !written ? MOST_UNREAD * Math.max(share, plan.after) : 0
-  const unread = mostUnread === 0 ? [] : yield* runYielding(() => thin(allUnread, mostUnread, counter.text))
+  const unread = mostUnread === 0 ? [] : yield* runYielding(() => shrinkLog(allUnread, mostUnread, counter.text))
   const room = (isOver ? FOLDED_SHARE : 1) * share - (plan ? sizeOf(summary) : 0)
   const pointer = yield* context.archive([...before.filter(isRecord), ...steps])
   const folded = yield* writeLog([...old, ...news], Math.max(room, share / 3), pointer, context)
@@ -160,7 +160,7 @@ export const updateLog = Effect.fnUntraced(function* (
 /** The history with these records after its system prompt and its leading pins, and `opening` if it leads too. */
 export const withRecords = (messages: Messages, records: Messages, opening?: Message): Messages => {
   const isReplaced = (message: Message) =>
-    ["summary", "digest"].includes(kindOf(message)!) || (kindOf(message) === "filler" && records.length > 0)
+    isSummaryOrLog(message) || (kindOf(message) === "filler" && records.length > 0)
   const rest = messages.filter((message) => !isReplaced(message))
   // A note changes each time, so it follows the log, which stays cached.
   const body = rest.findIndex(

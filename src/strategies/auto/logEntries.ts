@@ -2,11 +2,11 @@
 import type * as Prompt from "@effect/ai/Prompt"
 import { elide, isRequest, type Messages, partsOf, textOfPart } from "../../Edit.js"
 import { addTo } from "../../internal/base/collections.js"
-import { isJson, objectOf } from "../../internal/base/json.js"
-import { headOf, isBlank, linesOf, oneLine, tailOf, textOf } from "../../internal/base/text.js"
+import { isJson, isPlain, objectOf } from "../../internal/base/json.js"
+import { headOf, isBlank, linesOf, tailOf, textOf } from "../../internal/base/text.js"
 import { itemsIn, type Work } from "../../internal/base/yielding.js"
-import { type Message, modelOutputOf, type Part } from "../../internal/history/parts.js"
-import { subjectOf } from "../../internal/history/strings.js"
+import { type Message, modelOutputOf, nameOfFile, type Part } from "../../internal/history/parts.js"
+import { subjectOf } from "../../internal/history/stringsInParts.js"
 import { withoutPastNote } from "../pastRequests.js"
 import { defaultRuleFor } from "./keptTools.js"
 import type { Entry } from "./logFormat.js"
@@ -66,16 +66,15 @@ const excerpted = (output: string, chars: number): string => {
 const quoted = (text: string, chars: number): string =>
   cutTo(withoutCredentials(elide(text.trim(), chars + 400, chars + 400, () => "\n")), chars)
 
-const nameOfFile = ({ fileName, mediaType }: Prompt.FilePart): string =>
-  `[file: ${oneLine([fileName, mediaType].filter(Boolean).join(", "), 100)}]`
-
 const spoken = (parts: ReadonlyArray<Part>): string =>
-  parts.flatMap((part) => (part.type === "text" ? part.text : part.type === "file" ? nameOfFile(part) : [])).join("\n")
+  parts
+    .flatMap((part) => (part.type === "text" ? part.text : part.type === "file" ? `[file: ${nameOfFile(part)}]` : []))
+    .join("\n")
 
 const outputOf = (part: Prompt.ToolResultPart): string => {
   const output = modelOutputOf(part)
   if (output !== undefined) return spoken(output)
-  if (!isJson(part.result) || Object.getPrototypeOf(part.result) !== Object.prototype) return textOfPart(part)
+  if (!isPlain(part.result)) return textOfPart(part)
   const fields = Object.entries(part.result).filter(([, value]) => value !== "" && value !== undefined)
   return fields.map(([name, value]) => `${name}: ${textOf(value)}`).join("\n")
 }
@@ -145,7 +144,11 @@ export class EntryWriter {
     const shown = fields.flatMap(([name, value], index) => {
       const text = textOf(value)
       if (text === subject || isBlank(text) || isLeftOut(text)) return []
-      const isBare = index === 0 && subject === undefined && typeof value === "string" && withoutCredentials(`${name}=x1x1`).endsWith("x1x1")
+      const isBare =
+        index === 0 &&
+        subject === undefined &&
+        typeof value === "string" &&
+        withoutCredentials(`${name}=x1x1`).endsWith("x1x1")
       const lines = linesOf(quoted(text, chars)).filter((line) => !isBlank(line))
       const short = lines.map((line) => this.abbreviated(line)).join("\n")
       return isBare || name === "" ? short : withoutCredentials(`${name}=${short}`)

@@ -1,7 +1,7 @@
 import { isRequest, type Messages, partsOf } from "../../Edit.js"
 import { type Part } from "../../internal/history/parts.js"
-import { stringsOf } from "../../internal/history/strings.js"
-import { forEachName } from "./names.js"
+import { stringsOf } from "../../internal/history/stringsInParts.js"
+import { forEachName } from "./lostNames.js"
 
 /** The number of steps after which a part is worth half as much. */
 const HALF_WORTH_AGE = 12

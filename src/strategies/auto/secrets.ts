@@ -1,5 +1,5 @@
 import type { Part } from "../../internal/history/parts.js"
-import { mapStrings } from "../../internal/history/strings.js"
+import { mapStrings } from "../../internal/history/stringsInParts.js"
 
 const HIDDEN = "[secret]"
 

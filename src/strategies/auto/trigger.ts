@@ -15,9 +15,9 @@ import { cacheMillisOf } from "../../internal/providers/request.js"
 import type { Trigger } from "../../internal/strategy/Strategy.js"
 import { budgetOf, roomOf } from "./budget.js"
 import { newestSizeOf } from "./compact.js"
-import { breakdownOf, leastTrigger, levelsOf } from "./levels.js"
+import { breakdownOf, leastTrigger, thresholdsOf } from "./thresholds.js"
 import { rereadsIn } from "./rereads.js"
-import { heldIn } from "./squeeze.js"
+import { heldIn } from "./temporaryLog.js"
 
 /** How far from the target to the trigger the steps must be, for a compaction that costs no cache. */
 const WHEN_CACHE_IS_GONE = 0.3
@@ -36,7 +36,7 @@ const measured = (budget: Budget | undefined, messages: Messages, meter: Meter) 
   const reread =
     perChar * sumOf(rereadsIn(messages, notesIn(messages, "digest").at(-1)), (part) => textOfPart(part).length)
   const seen = breakdown.steps - perChar * newestSizeOf(messages, lengthOf)
-  return { seen, ...breakdown, ...levelsOf(breakdown, budgetOf(budget, meter) - overhead, reread) }
+  return { seen, ...breakdown, ...thresholdsOf(breakdown, budgetOf(budget, meter) - overhead, reread) }
 }
 
 export const isOverBudget = (budget: Budget | undefined, messages: Messages, meter: Meter): boolean => {

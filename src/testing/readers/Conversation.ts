@@ -1,7 +1,7 @@
 import * as Prompt from "@effect/ai/Prompt"
 import type { Work } from "../../internal/base/yielding.js"
 import type { Transcript } from "../Transcript.js"
-import { makeMessage, makePart } from "../../internal/history/make.js"
+import { makeMessage, makePart } from "../../internal/history/fastConstructors.js"
 import { type Options, type Parts, type ToolOutput, toOptions } from "./parts.js"
 import { type Json, Malformed } from "./shapes.js"
 

@@ -2,7 +2,7 @@
 import * as Prompt from "@effect/ai/Prompt"
 import * as Schema from "effect/Schema"
 import { tryParse } from "../../internal/base/json.js"
-import { makePart } from "../../internal/history/make.js"
+import { makePart } from "../../internal/history/fastConstructors.js"
 import {
   Anything,
   type Block,

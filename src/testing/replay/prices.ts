@@ -1,5 +1,5 @@
 import * as Options from "../../internal/base/options.js"
-import * as Models from "../../internal/providers/models.js"
+import * as Models from "../../internal/providers/prices.js"
 
 /** The price of one token, in any unit. Costs come out in the same unit. */
 export interface Prices {

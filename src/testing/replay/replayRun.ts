@@ -12,8 +12,8 @@ import { type Counter, counterOf } from "../../internal/measure/counter.js"
 import { FallbackWindow, FixedWindow } from "../../internal/measure/resolver.js"
 import type { Strategy } from "../../internal/strategy/Strategy.js"
 import { inputOf } from "../../internal/summary/requestTokens.js"
-import { Around } from "../../internal/summary/service.js"
-import { prepare } from "../../internal/turn/prompt.js"
+import { AroundSummaryCall } from "../../internal/summary/service.js"
+import { prepare } from "../../internal/turn/prepare.js"
 import { Tokenizer } from "../../Tokenizer.js"
 import type { Transcript } from "../Transcript.js"
 import { clockFrom } from "./clock.js"
@@ -76,7 +76,7 @@ interface Summaries {
 
 /** Bills every summary call, including those of a summariser that a strategy provides for itself. */
 const billing =
-  (summaries: Summaries, prices: Prices, { text: count }: Counter, outer: Around): Around =>
+  (summaries: Summaries, prices: Prices, { text: count }: Counter, outer: AroundSummaryCall): AroundSummaryCall =>
   (request, fallbacks, call) =>
     Effect.gen(function* () {
       summaries.calls++
@@ -116,7 +116,7 @@ export const walk = Effect.fnUntraced(function* <R>(
 ) {
   const prices = typeof priced === "string" ? pricesOf(priced)! : priced
   const counter = counterOf(yield* Tokenizer)
-  const outer = yield* Around
+  const outer = yield* AroundSummaryCall
   const clock = yield* Effect.clockWith(Effect.succeed)
   const { messages, steps } = yield* recordingOf(promptOf(run))
   const times = steps.map(({ at }) => (Prompt.isPrompt(run) ? undefined : run.timestamps?.get(at)))
@@ -125,7 +125,7 @@ export const walk = Effect.fnUntraced(function* <R>(
 
   const actAt = (time: number, history: Prompt.Prompt, summaries: Summaries) =>
     withClock(act(history), clockFrom(clock, time)).pipe(
-      Effect.provideService(Around, billing(summaries, prices, counter, outer)),
+      Effect.provideService(AroundSummaryCall, billing(summaries, prices, counter, outer)),
       Effect.provideService(ContextWindowResolver, UNKNOWN_MODELS),
       Effect.provideService(FixedWindow, undefined),
       Effect.provideService(FallbackWindow, window),

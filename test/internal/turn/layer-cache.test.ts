@@ -42,6 +42,26 @@ describe.each([
     )
   })
 
+  it("share nothing between system prompts, though one conversation may change its own", () => {
+    const [model, summarizer] = [TestModel.make(), TestSummarizer.make()]
+    const under = (system, { content }) => TestHistory.prompt(TestHistory.system(system), content)
+    return play(
+      function* () {
+        yield* send(under("You serve Ann.", after(10)))
+        const { text } = yield* send(under("You serve Bob.", after(10)))
+        expect(summarizer.requests).toHaveLength(2)
+
+        const next = TestHistory.prompt(after(10).content, TestHistory.assistant(text), TestHistory.user("And now?"))
+        yield* send(under("You serve Bob. It is Tuesday.", next))
+        expect(summarizer.requests).toHaveLength(2)
+        expect(model.requests.at(-1).prompt.content[0].content).toBe("You serve Bob. It is Tuesday.")
+        expect(model.requests.at(-1).prompt.content.length).toBeLessThan(10)
+      },
+      Layer.provide(process(model), store),
+      summarizer.layer
+    )
+  })
+
   it("share nothing between archives", () => {
     const summarizer = TestSummarizer.make()
     return play(

@@ -13,8 +13,8 @@ import {
 } from "../../history/parts.js"
 import { isClientCall } from "../../history/steps.js"
 import { NO_RESULT } from "../../history/validate.js"
-import { joinAdjacent } from "../join.js"
-import { optionsFor, reasoningDetailsOf } from "../native.js"
+import { joinAdjacent } from "../joinMessages.js"
+import { optionsFor, reasoningDetailsOf } from "../nativeBlocks.js"
 import type { Rules, Target } from "./Rules.js"
 
 /** A result that we wrote as text, where the tool gave an object or nothing. */

@@ -1,7 +1,7 @@
 /** How a placeholder, a digest or a receipt tells the model where to find what was removed. */
 import * as Effect from "effect/Effect"
 import type { Messages, Part } from "../history/parts.js"
-import type { Run } from "./run.js"
+import type { Run } from "./runState.js"
 
 /** The words for an id, if there is one and the model has the tool that reads it. */
 export const pointerTo = (id: string | undefined, { canRecall }: Run): string | undefined =>

@@ -17,10 +17,8 @@ export interface CompactNowOptions<E = never, R = never> {
   readonly target?: Budget | undefined
 }
 
-export const focusRule = Options.rule("a string", (value) => typeof value === "string")
-
 export const checkCompactNowOptions = (options: CompactNowOptions<unknown, unknown> | undefined): void =>
-  Options.checkOptions("chat.compactNow", options, { focus: focusRule, strategy: strategyRule, target: limitRule })
+  Options.checkOptions("chat.compactNow", options, { focus: Options.string, strategy: strategyRule, target: limitRule })
 
 const DEFAULT_SHARE = 1 / 3
 /** However much of the request is fixed, the default leaves this share of the rest. */

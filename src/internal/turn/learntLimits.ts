@@ -8,7 +8,7 @@ import type { Overflow } from "../providers/overflow.js"
 import { usageOf } from "../providers/response.js"
 import { noteLimit } from "./Conversation.js"
 import type { Request } from "./request.js"
-import { NEAR_LIMIT, UNDER_LIMIT } from "./runner.js"
+import { NEAR_LIMIT, UNDER_LIMIT } from "./runStrategy.js"
 import type { Turn } from "./setup.js"
 
 export interface LearnedLimit {

@@ -3,14 +3,14 @@ import { charsOf, factsOfAll, systemHashOf, systemIn } from "../history/historyF
 import { type Anchor, anchorOf, type Fingerprint, type Mark, markOf, withMark } from "../history/marks.js"
 import { charsOfMessage } from "../history/messageFacts.js"
 import { type Message, type Messages, partsOf } from "../history/parts.js"
-import { boundaryOf, carryPins } from "../providers/boundary.js"
-import { sameModel } from "../providers/models.js"
+import { sameModel } from "../providers/modelId.js"
+import { boundaryOf, carryPins } from "../providers/nativeBoundary.js"
 import { withoutThinking } from "../providers/reasoning.js"
 import { messagesOf, modelOf, providerOf, type ResponseParts, usageOf } from "../providers/response.js"
-import { type Definition, hashOfDefinitions } from "../providers/tools.js"
+import { type Definition, hashOfDefinitions } from "../providers/toolDefinitions.js"
 import { learn, NOTHING_LEARNT } from "./calibration.js"
 import { estimator } from "./counter.js"
-import { type Anchored, believedOutput, isComparable, judgeCount, type Verdict } from "./plausibility.js"
+import { type Anchored, believedOutput, isComparable, judgeCount, type Verdict } from "./checkReportedUsage.js"
 import type { Learnt } from "./window.js"
 
 /** The newest anchor, or doubted count, unless another model or provider than the one in use reported it. */

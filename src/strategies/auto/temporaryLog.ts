@@ -9,7 +9,7 @@ import { writeLog } from "./log.js"
 import { parseLog } from "./logFormat.js"
 
 /** One message of at most `room` tokens, whose mark holds the records that it stands in for. */
-export const squeezed = Effect.fnUntraced(function* (records: Messages, room: number, context: StrategyContext) {
+export const temporaryLog = Effect.fnUntraced(function* (records: Messages, room: number, context: StrategyContext) {
   const entries = notesIn(records, "digest").flatMap((log) => parseLog(textOfMessage(log)))
   const log = (yield* writeLog(entries, room, undefined, context)) ?? note("digest", "…")
   return withMark(log, { held: records.map((record) => ({ text: textOfMessage(record), mark: markOf(record) })) })

@@ -106,7 +106,7 @@ export function* sizeOfEntries(entries: ReadonlyArray<Entry>, count: Count): Wor
 }
 
 /** The entries in at most `room` tokens. */
-export function* thin(entries: ReadonlyArray<Entry>, room: number, count: Count): Work<ReadonlyArray<Entry>> {
+export function* shrinkLog(entries: ReadonlyArray<Entry>, room: number, count: Count): Work<ReadonlyArray<Entry>> {
   const tokens = yield* tokensOf(entries, count)
   if (sumOf(tokens, (each) => each) <= room) return entries
   const weighed = weigh(entries, tokens)

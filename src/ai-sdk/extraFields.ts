@@ -1,5 +1,5 @@
 /** Carries what the AI SDK says and `Prompt` has no field for, in the `options` of a message or a part. */
-import { isJson, type Json } from "../internal/base/json.js"
+import { isEmpty, isJson, type Json } from "../internal/base/json.js"
 import type { Message, Part } from "../internal/history/parts.js"
 
 const KEY = "effect-compaction/ai-sdk"
@@ -13,11 +13,6 @@ export interface Extras {
   readonly type?: string
   /** On a file: the fields beside its tagged data. On a result: those of its output. */
   readonly inner?: Json
-}
-
-const isEmpty = (value: object): boolean => {
-  for (const _ in value) return false
-  return true
 }
 
 /** The fields of `source` that have a value and are not among `known`, if there are any. */

@@ -1,9 +1,7 @@
+import { isPlain } from "../base/json.js"
 import { modelOutputOf, type Part, textOfPart } from "./parts.js"
 
 const MAX_DEPTH = 6
-
-const isPlain = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype
 
 /** `field` is the name or index under which the text stands, or empty at the top. */
 type MapText = (text: string, field: string) => string

@@ -2,7 +2,7 @@
  * The sizes between which `auto` keeps a history.
  *
  * A cached token costs a tenth of a new one on every request, and an edit pays for what it keeps all over again. So it is
- * cheapest to compact well before the budget, and far down. Both levels rise while the run is taking in a lot, since it
+ * cheapest to compact well before the budget, and far down. Both thresholds rise while the run is taking in a lot, since it
  * is about to use what it has just read, and while it is writing files, since it will go back to them. The constants
  * come from replays: see `docs/measuring.md`.
  */
@@ -10,7 +10,7 @@ import { isClientCall, isRecord, isRequest, kindOf, type Messages, partsOf } fro
 import { memo } from "../../internal/base/memo.js"
 import { pinKeyOf } from "../../internal/history/messageFacts.js"
 import type { Message } from "../../internal/history/parts.js"
-import { subjectOf } from "../../internal/history/strings.js"
+import { subjectOf } from "../../internal/history/stringsInParts.js"
 
 /** What a history is made of, in the units of whatever weighed it. */
 export interface SizeBreakdown {
@@ -61,7 +61,7 @@ export const breakdownOf = (messages: Messages, weigh: (message: Message) => num
   return { fixed: pinned + request, records, steps, recent, written, hasTools }
 }
 
-export interface Levels {
+export interface Thresholds {
   /** The size of the steps at which to compact, and the size to bring them to. */
   readonly trigger: number
   readonly target: number
@@ -75,11 +75,11 @@ const USUAL_ROOM = 60_000
 export const leastTrigger = (free: number): number => Math.max(0.3 * free, Math.min(free, SMALL_ROOM))
 
 /** `reread` is the size of the results that the agent has had to fetch again. */
-export const levelsOf = (
+export const thresholdsOf = (
   { fixed, recent, written }: Pick<SizeBreakdown, "fixed" | "recent" | "written">,
   room: number,
   reread: number
-): Levels => {
+): Thresholds => {
   const free = Math.max(0, room - fixed)
   const writing = 0.3 * Math.min(1.5, free / USUAL_ROOM) * written
   return {

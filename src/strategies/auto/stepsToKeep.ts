@@ -6,7 +6,7 @@ import { yieldIfMany } from "../../internal/base/yielding.js"
 import type { Part } from "../../internal/history/parts.js"
 import type { StrategyContext } from "../../internal/strategy/context.js"
 import { type KeepTools, keptPairs } from "./keptTools.js"
-import { Selection } from "./selection.js"
+import { StepRanking } from "./StepRanking.js"
 
 /** The share of the room that goes to the newest steps, whole. */
 const TAIL_SHARE = 0.15
@@ -58,18 +58,17 @@ export const keepWorkingSteps = Effect.fnUntraced(function* (
       .some((each) => each.role === "assistant" && partsOf(each).some(editOf))
     const tail = leastAt(longer) <= room && !hasShortenedCall ? longer : newest
     const free = room - leastAt(tail)
-    const selection = new Selection(messages, whole, context)
-    yield* selection.rank(tail, free)
-    return { free, selection, tail, unused: free - selection.size }
+    const ranking = new StepRanking(messages, whole, context)
+    yield* ranking.rank(tail, free)
+    return { free, ranking, tail, unused: free - ranking.size }
   })
   // A conversation without tools has few old steps to choose from, and gets a longer tail instead.
   const usual = yield* planWith(TAIL_SHARE * Math.max(0, spare - sumOf([...whole], counter.part)))
-  const { free, selection, tail } =
-    usual.unused > spare / 2 ? yield* planWith(spare - 1.1 * usual.selection.size) : usual
+  const { free, ranking, tail } = usual.unused > spare / 2 ? yield* planWith(spare - 1.1 * usual.ranking.size) : usual
 
   // The excerpts' sizes are worked out piece by piece, so the whole can come out a little larger.
   for (let allowance = free; ;) {
-    const old = yield* selection.choose(allowance)
+    const old = yield* ranking.choose(allowance)
     const edited = messages.map((message, at) => old.get(at) ?? message)
     const result = applyCut(cut(edited, tail, new Set(old.keys())))
     const over = counter.total(keepOpening(messages, result)) - room

@@ -65,7 +65,7 @@ const binaryOf = (source: Source, limit = Infinity): string | undefined => {
   }
 }
 
-const textOf = (source: Source): string => {
+const decodedText = (source: Source): string => {
   if (source.form === "bytes") return new TextDecoder().decode(source.value)
   const binary = binaryOf(source)
   if (binary === undefined) return source.value
@@ -114,7 +114,7 @@ export const fileTokens = (file: FileContent, count: (text: string) => number): 
   const source = sourceOf(file.data)
   if (mediaType.startsWith("image/")) return imageTokens(source)
   if (source.form === "link") return LINKED_TOKENS
-  if (TEXT_TYPE.test(mediaType)) return count(textOf(source))
+  if (TEXT_TYPE.test(mediaType)) return count(decodedText(source))
   if (mediaType.startsWith("application/pdf")) return pdfTokens(source)
   return Math.ceil(sizeOf(source) / bytesPerToken(mediaType))
 }
@@ -123,7 +123,7 @@ export const fileTokens = (file: FileContent, count: (text: string) => number): 
 export const fileText = ({ data, mediaType }: FileContent): string | undefined => {
   const source = sourceOf(data)
   if (source.form === "link") return String(data)
-  return TEXT_TYPE.test(mediaType.toLowerCase()) ? textOf(source) : undefined
+  return TEXT_TYPE.test(mediaType.toLowerCase()) ? decodedText(source) : undefined
 }
 
 /** What a file adds to a request body: bytes travel as base64, and a link as its address alone. */

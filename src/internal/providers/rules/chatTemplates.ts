@@ -3,7 +3,7 @@ import * as Prompt from "@effect/ai/Prompt"
 import { memo } from "../../base/memo.js"
 import { factsOfAll } from "../../history/historyFacts.js"
 import type { Message, Messages } from "../../history/parts.js"
-import { hasPair, joinAdjacent } from "../join.js"
+import { hasPair, joinAdjacent } from "../joinMessages.js"
 import { familyOf } from "../modelId.js"
 import type { Rules, Target } from "./Rules.js"
 
@@ -23,7 +23,7 @@ const withReplies = (messages: Messages): Messages => {
   )
 }
 
-export const templates: Rules = {
+export const chatTemplates: Rules = {
   shape: (messages, target, context) => {
     if (takesAnyOrder(target)) return messages
     const joined = joinAdjacent(messages, "assistant", context)

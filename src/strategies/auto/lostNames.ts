@@ -1,6 +1,6 @@
 import { kindOf, type Messages, partsOf } from "../../Edit.js"
 import { itemsIn, type Work } from "../../internal/base/yielding.js"
-import { stringsOf } from "../../internal/history/strings.js"
+import { stringsOf } from "../../internal/history/stringsInParts.js"
 import type { Count } from "../../internal/measure/counter.js"
 import { withoutSecretFields, withoutCredentials } from "./secrets.js"
 

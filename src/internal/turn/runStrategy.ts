@@ -24,11 +24,11 @@ import { publish, type Report, type Sink, sinksIn, type UsageEvent } from "../re
 import { Trace } from "../report/telemetry.js"
 import { type Audience, Payers, payersOf, trackersOf } from "../report/usage.js"
 import { newReceipts } from "../strategy/receipt.js"
-import { noFindings, type Run, withRun } from "../strategy/run.js"
+import { noFindings, type Run, withRun } from "../strategy/runState.js"
 import { askTrigger, type Strategy } from "../strategy/Strategy.js"
 import { SummaryCaller } from "../summary/callAccounting.js"
 import type { Conversation } from "./Conversation.js"
-import { sizeToAimFor } from "./manual.js"
+import { sizeToAimFor } from "./compactNow.js"
 
 export interface Job {
   /** Made for the history to compact, which is its `origin`. */

@@ -11,7 +11,7 @@ import { memo } from "../base/memo.js"
 import { factsOfAll } from "../history/historyFacts.js"
 import { filterParts, type Message, type Messages, type Part, partsOf, withParts } from "../history/parts.js"
 import type { Reported } from "../upstream/types.js"
-import { nativeBlockOf, type NativeProvider, optionsFor } from "./native.js"
+import { nativeBlockOf, type NativeProvider, optionsFor } from "./nativeBlocks.js"
 
 /** Takes usage that the provider bills and that the response's own figures leave out. */
 export type Bill = (usage: Reported, isSummary: boolean) => void

@@ -3,7 +3,7 @@ import { editOf, isClientCall, type Messages, partsOf, stepStart } from "../../E
 import { sumOf } from "../../internal/base/collections.js"
 import { eachYielding, runYielding, type Work } from "../../internal/base/yielding.js"
 import { filterParts, type Message, type Part, withParts } from "../../internal/history/parts.js"
-import { mapStrings, stringsOf, subjectOf } from "../../internal/history/strings.js"
+import { mapStrings, stringsOf, subjectOf } from "../../internal/history/stringsInParts.js"
 import type { StrategyContext } from "../../internal/strategy/context.js"
 import { excerptOf, OMITTED, type Passage, passagesOf } from "./excerpts.js"
 import { Lines, topicality, type Valued, worthOf } from "./relevance.js"
@@ -38,7 +38,7 @@ const FRAME_SHARE = 0.15
 const REACH = 8
 
 /** The old tool steps of a history, ranked piece by piece by how likely the run is to need them. */
-export class Selection {
+export class StepRanking {
   private readonly candidates: Array<Candidate> = []
   private readonly passages = new Map<Part, Map<string, Array<Passage>>>()
   /** The steps of the results that stay whole. */

@@ -7,7 +7,7 @@ import * as Tracer from "effect/Tracer"
 import type { ModelService } from "#compat"
 import { memo } from "../base/memo.js"
 import { Payers } from "../report/usage.js"
-import { metered } from "../summary/callAccounting.js"
+import { withAccounting } from "../summary/callAccounting.js"
 import { onModel } from "../summary/model.js"
 import { Summarizer } from "../summary/service.js"
 
@@ -23,7 +23,7 @@ export const captureContext: Effect.Effect<(current: Context.Context<never>) => 
   }
 )
 
-const onOwnModel = metered(onModel(undefined, {}))
+const onOwnModel = withAccounting(onModel(undefined, {}))
 
 /** The context in which a strategy runs: it summarises with the conversation's model unless it has a summariser. */
 export const strategyContext = (context: Context.Context<never>, model?: ModelService): Context.Context<never> => {

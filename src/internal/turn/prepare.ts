@@ -6,15 +6,14 @@ import type { CompactionError } from "../base/errors.js"
 import * as Options from "../base/options.js"
 import type { Messages } from "../history/parts.js"
 import { contextOf } from "../history/transcript.js"
-import { withoutStaleThinking } from "../measure/anchor.js"
+import { withoutStaleThinking } from "../measure/usageAnchor.js"
 import { Meter } from "../measure/Meter.js"
 import { learntIn } from "../measure/window.js"
 import { countThinking } from "../providers/reasoning.js"
-import { definitionsOf, type HasTools } from "../providers/tools.js"
+import { definitionsOf, type HasTools } from "../providers/toolDefinitions.js"
 import { publish, type RepairEvent, type Report } from "../report/event.js"
 import { type Strategy, strategyRule } from "../strategy/Strategy.js"
-import { focusRule } from "./manual.js"
-import { gaugeOf, type Job, runStrategy, sinksOf } from "./runner.js"
+import { gaugeOf, type Job, runStrategy, sinksOf } from "./runStrategy.js"
 
 export interface PrepareOptions {
   /** The tools that the request will carry, so that their definitions count. */
@@ -39,7 +38,7 @@ export interface Operation<Options, A> {
 
 const promptRule = Options.rule("a Prompt", Prompt.isPrompt)
 const PREPARE_RULES = { toolkit: Options.rule("a Toolkit", (value) => typeof (value as HasTools)?.tools === "object") }
-const COMPACT_RULES = { ...PREPARE_RULES, focus: focusRule }
+const COMPACT_RULES = { ...PREPARE_RULES, focus: Options.string }
 
 const operation = <A>(
   owner: string,
