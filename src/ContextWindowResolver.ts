@@ -11,7 +11,7 @@ import {
   NamedModel,
   registryLookup,
   type Service
-} from "./internal/measure/resolver.js"
+} from "./internal/measure/windowResolver.js"
 
 export { ContextWindowResolver, type Service }
 

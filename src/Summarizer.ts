@@ -20,7 +20,7 @@ import { withSettings } from "./internal/upstream/clientConfig.js"
 export { type Request, type Service, Summarizer, type Summary } from "./internal/summary/service.js"
 
 export interface LayerOptions {
-  /** The summariser's model, for its window, receipts and the bridge line. */
+  /** The summariser's model, for its window, receipts and the notice of `bridgePrefix`. */
   readonly modelId?: string | undefined
   /** The most input that one call takes. Longer input goes in chunks. The default is the conversation's window. */
   readonly window?: number | undefined

@@ -3,7 +3,7 @@
  * cannot decode a compaction block, so one passes through it encoded in a redacted thinking block: its carrier.
  */
 import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
-import type { Bill, Handed, Piece } from "../internal/providers/nativeHandOver.js"
+import type { Bill, Handed, Piece } from "../internal/providers/blocksForTransform.js"
 import { contentOf, detach, fromCarrier, isCarrier, toCarrier } from "../internal/providers/nativeBlocks.js"
 import { contentsOf, splitAt } from "./requestParts.js"
 import type { EventEditor } from "./serverSentEvents.js"

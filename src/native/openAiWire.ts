@@ -3,7 +3,7 @@
  * decode a compaction item, so one passes through it encoded in the id of a reasoning item: its carrier.
  */
 import { isJson, type Json, objectOf, objectsOf } from "../internal/base/json.js"
-import type { Handed, Piece } from "../internal/providers/nativeHandOver.js"
+import type { Handed, Piece } from "../internal/providers/blocksForTransform.js"
 import { attach, contentOf, detach, fromCarrier, isCarrier, toCarrier } from "../internal/providers/nativeBlocks.js"
 import { splitAt } from "./requestParts.js"
 import type { EventEditor } from "./serverSentEvents.js"

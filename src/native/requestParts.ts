@@ -1,6 +1,6 @@
 /** Both providers send a conversation as a list of items, of which a message has a list of parts. */
 import { type Json, objectsOf } from "../internal/base/json.js"
-import type { Piece } from "../internal/providers/nativeHandOver.js"
+import type { Piece } from "../internal/providers/blocksForTransform.js"
 
 export const contentsOf = (item: Json): ReadonlyArray<Json> => {
   if (item.role === undefined) return [item]

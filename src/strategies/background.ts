@@ -68,7 +68,7 @@ const runningIn = (lifetime: Lifetime, self: Strategy<unknown, unknown>, { start
     const work = Effect.useSpan(BACKGROUND_SPAN, (span) =>
       Effect.exit(
         Effect.withParentSpan(
-          Effect.provide(self.apply(messages, { ...job.run, driven: true }), withRun(Context.empty(), job.run)),
+          Effect.provide(self.apply(messages, { ...job.run, isDecided: true }), withRun(Context.empty(), job.run)),
           span
         )
       )

@@ -30,7 +30,7 @@ type AllOf<All extends ReadonlyArray<Some>> = Strategy<ErrorOf<All[number]>, Ser
 
 const strategiesRule = Options.listOf(strategyRule)
 const withFallback = (run: Run): Run => ({ ...run, hasFallback: true })
-const driving = (run: Run): Run => ({ ...run, driven: true })
+const alreadyDecided = (run: Run): Run => ({ ...run, isDecided: true })
 
 /**
  * Runs the tiers in order, cheapest first, and stops as soon as the history is at or under the target. It is due when
@@ -60,7 +60,7 @@ export const tiered = <const Tiers extends ReadonlyArray<Some>>(
     for (const tier of tiers) {
       if (!isOver(messages)) break
       const paidFor = messages === before || summaryIn(messages) === summaryIn(before) ? undefined : summaryIn(messages)
-      messages = yield* tier.apply(messages, { ...driving(run), target: Math.min(run.target, tokens) })
+      messages = yield* tier.apply(messages, { ...alreadyDecided(run), target: Math.min(run.target, tokens) })
       if (paidFor !== undefined) messages = yield* enforce("tiered", messages, restoreSummary(paidFor, messages))
     }
     run.findings.overTarget = isOver(messages)
@@ -88,7 +88,7 @@ export const sequence = <const All extends ReadonlyArray<Some>>(all: All): AllOf
     const fired: Array<Some> = []
     for (const member of all) {
       const forced = run.ceiling < Infinity && run.meter.size(messages) > run.ceiling
-      const waived = run.cause !== "overflow" && run.driven && !member.trigger?.explicit
+      const waived = run.cause !== "overflow" && run.isDecided && !member.trigger?.explicit
       const due = !forced && !waived && (yield* askTrigger(member, messages, run))
       if (due) fired.push(member)
       if (forced || waived || due) messages = yield* member.apply(messages, run)
@@ -101,7 +101,7 @@ export const sequence = <const All extends ReadonlyArray<Some>>(all: All): AllOf
 
 const isModelApiError = (error: unknown): boolean => Predicate.isTagged(error, "ModelApiError")
 
-/** Each strategy starts from the original history. The first is not driven, or a `sequence` there would always be due. */
+/** Each strategy starts from the original history. The first keeps its triggers, or a `sequence` would always be due. */
 const firstToSucceed =
   ([first, ...rest]: ReadonlyArray<Some>, on: (error: never) => boolean): Apply<unknown, unknown> =>
   (messages, run) =>
@@ -110,7 +110,7 @@ const firstToSucceed =
       (error) => rest.length > 0 && on(error as never),
       (error) => {
         run.findings.errors.push(labelOf(error))
-        return firstToSucceed(rest, on)(messages, driving(run))
+        return firstToSucceed(rest, on)(messages, alreadyDecided(run))
       }
     )
 
@@ -164,5 +164,5 @@ export const fallback = <const Chain extends ReadonlyArray<Some>>(
   Options.checkOptions("Strategy.fallback", options, { on: Options.callable })
   const apply = firstToSucceed(chain, options?.on ?? isModelApiError)
   const trigger = withMustRun(overAny([nearlyFull]), anyMustRun(chain))
-  return compose("fallback", trigger, (messages, run) => apply(messages, driving(run))) as AllOf<Chain>
+  return compose("fallback", trigger, (messages, run) => apply(messages, alreadyDecided(run))) as AllOf<Chain>
 }

@@ -7,7 +7,7 @@ import { ceilingBeforeRecord, type StrategyContext } from "../internal/strategy/
 import { decorator } from "../internal/strategy/decorator.js"
 import { make } from "../internal/strategy/make.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
-import { updateLog, withRecords } from "./auto/log.js"
+import { updateLog, withRecords } from "./auto/updateLog.js"
 
 export interface DigestOptions {
   /** The most that the digest takes. Default 0.05 of the window. */

@@ -14,19 +14,12 @@ import { REPLAY_RULES, runRule } from "./replay/argumentRules.js"
 import { type Scores, total } from "./replay/scores.js"
 import { actOf, promptOf, type Replay, type ReplayOptions, type Run, walk } from "./replay/replayRun.js"
 
-export { type Answer, ask, type AskOptions, type Reading } from "./replay/ask.js"
-export {
-  type BaselineOptions,
-  builtIns,
-  fileKey,
-  layerStandIn,
-  recipe,
-  type RecipeOptions,
-  trim
-} from "./replay/baselines.js"
+export { type Answer, ask, type AskOptions, type Reading } from "./replay/askProbes.js"
+export { type BaselineOptions, builtIns, fileKey, recipe, type RecipeOptions, trim } from "./replay/baselines.js"
 export { defaultPrices, type Prices, pricesOf } from "./replay/prices.js"
 export type { Probe } from "./replay/probes.js"
 export { type Scores, total } from "./replay/scores.js"
+export { layerStandIn } from "./replay/standInSummarizer.js"
 export type { Replay, ReplayOptions, Request, Run } from "./replay/replayRun.js"
 
 export interface CompareOptions extends Omit<ReplayOptions, "probes"> {

@@ -5,7 +5,7 @@ import { hashOf } from "../base/text.js"
 import { eachYielding } from "../base/yielding.js"
 import { partMarkOf } from "../history/marks.js"
 import { type Message, type Messages, type Part, partsOf } from "../history/parts.js"
-import { jsonOfPart } from "../history/storage.js"
+import { jsonOfPart } from "../history/storedForm.js"
 import type { Entry, Service } from "./service.js"
 
 /** Ids come from content, so a strategy can name an entry before it is stored, and a retry names the same one. */

@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import { tryParse } from "../base/json.js"
 import { boundaryAt, oneLine } from "../base/text.js"
 import { textOfPart } from "../history/parts.js"
-import { decodePart, jsonOfPart } from "../history/storage.js"
+import { decodePart, jsonOfPart } from "../history/storedForm.js"
 import { fileText } from "../providers/fileSizes.js"
 import type { Entry } from "./service.js"
 

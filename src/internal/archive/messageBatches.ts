@@ -10,7 +10,7 @@ import { isJson, tryParse } from "../base/json.js"
 import { textOf } from "../base/text.js"
 import { withMark } from "../history/marks.js"
 import { type Message, type Messages, partsOf } from "../history/parts.js"
-import { decodeMessage, jsonOfPart } from "../history/storage.js"
+import { decodeMessage, jsonOfPart } from "../history/storedForm.js"
 import { archiveError, downFrom, inBatches, type Log } from "./batchStore.js"
 import type { Head, Positioned } from "./positions.js"
 

@@ -10,7 +10,7 @@ import { sameOptions } from "./equal.js"
 import { kindOf, markOf, withMark } from "./marks.js"
 import { isOfTranscript } from "./messageFacts.js"
 import { type Message, type Messages, type Part, partsOf, textOfPart } from "./parts.js"
-import { decodePart, jsonOfPart } from "./storage.js"
+import { decodePart, jsonOfPart } from "./storedForm.js"
 
 /** A run of messages, as its first index and the index after its last; or a part, as its message and its index there. */
 const Pair = Schema.Array(Schema.Int)

@@ -21,7 +21,7 @@ const holds = (all: Messages, wanted: Messages): boolean =>
 
 /**
  * Puts back system messages that were removed, changed or reordered, or pushed off the front. They go first, since on
- * some providers one in mid-history replaces the real system prompt. Only those that ended the history end it again.
+ * some providers one in mid-history replaces the real system prompt. Those that were at the very end go back there.
  */
 export const restoreSystem = (original: Messages, edited: Messages): Messages => {
   const system = systemIn(original)

@@ -5,12 +5,12 @@ import { factsOfAll } from "./historyFacts.js"
 import { archiveMarkOf, kindOf, markOf, note, withMark } from "./marks.js"
 import { factsOf, isOfResponse } from "./messageFacts.js"
 import { bodyStart, type Message, type Messages, partsOf } from "./parts.js"
-import { unpack } from "./storage.js"
+import { unpack } from "./storedForm.js"
 
 /** Older checkpoints serve only a rewind, and each holds its own summary and excerpts. */
 const CHECKPOINTS_KEPT = 2
 
-/** A message after the newest checkpoint as the context holds it: behind any warning that its signature covers. */
+/** A message as the context holds it. If a warning was sent just before it and is saved in its mark, that comes first. */
 const expand: (message: Message) => Messages = memo((message) => {
   const { warning } = markOf(message)
   return typeof warning === "string" ? [note("warning", warning), inContext(message)] : [inContext(message)]

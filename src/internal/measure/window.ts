@@ -5,7 +5,7 @@ import type { Messages } from "../history/parts.js"
 import { sameModel } from "../providers/modelId.js"
 import type { Target } from "../providers/rules/Rules.js"
 import { destinationOf, modelIn, outputLimitIn } from "../upstream/clientConfig.js"
-import { ContextWindowResolver, FallbackWindow, FixedWindow, NamedModel, PriceTiers } from "./resolver.js"
+import { ContextWindowResolver, FallbackWindow, FixedWindow, NamedModel, PriceTiers } from "./windowResolver.js"
 
 /** Input limits that overflows have shown, by model. The empty key stands for a model with no known name. */
 export type Limits = Readonly<Record<string, number>>

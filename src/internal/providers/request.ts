@@ -1,4 +1,4 @@
-/** Makes a request of a context. It is a pure function, and nothing that it does is stored. */
+/** Turns the messages that the model knows into those that go on the wire. It is a pure function, and nothing that it does is stored. */
 import * as Options from "../base/options.js"
 import { factsOfAll } from "../history/historyFacts.js"
 import type { Messages } from "../history/parts.js"

@@ -77,7 +77,7 @@ export const strategyContextOf = (name: string, run: Run): StrategyContext => {
     ceiling,
     meter,
     hasFallback: run.hasFallback === true,
-    staysDue: (messages) => !run.driven && (run.isOver?.(messages, meter) ?? false),
+    staysDue: (messages) => !run.isDecided && (run.isOver?.(messages, meter) ?? false),
     summarize: (messages, options = {}) => writeSummaryRecord(messages, options, run),
     shorten: (placed, rewrite, mark = { edit: "cut" }) => shorten(placed, rewrite, mark, run),
     archive: (messages) => pointerToAll(messages, run),

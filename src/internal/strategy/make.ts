@@ -81,7 +81,7 @@ export const make = <E = never, R = never, E2 = never, R2 = never>(
   const apply = Effect.fnUntraced(function* (before: Messages, run: Run) {
     const { counter, request } = run.meter
     // A strategy that runs on every request may need no counts, and an anchor spares counting what it covers.
-    if (counter.isEffectful || run.driven || run.findings.triggered) yield* counter.load(before, request.tools)
+    if (counter.isEffectful || run.isDecided || run.findings.triggered) yield* counter.load(before, request.tools)
     // A copy, so that a strategy that edits its array in place harms nobody's history.
     const edited = yield* withAccountedSummarizer(
       edit(Prompt.fromMessages(before.slice()), strategyContextOf(name, run))

@@ -36,7 +36,7 @@ export interface Run {
   readonly cause: Report["cause"]
   readonly focus: string | undefined
   /** Whether a caller or a combinator has already decided that this strategy runs. */
-  readonly driven: boolean
+  readonly isDecided: boolean
   /** Whether another strategy takes over if this one fails. */
   readonly hasFallback?: boolean | undefined
   /** The test on size that the user set as the trigger, if it is why this strategy runs. */

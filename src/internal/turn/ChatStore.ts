@@ -11,7 +11,7 @@ import { memo } from "../base/memo.js"
 import { withinTime, withTimeToFinish } from "../base/withinTime.js"
 import { notIn } from "../history/equal.js"
 import { editMessages, type Message, type Messages, promptWith } from "../history/parts.js"
-import { encodeMessage, pack, unpack } from "../history/storage.js"
+import { encodeMessage, pack, unpack } from "../history/storedForm.js"
 
 const isPersisted = (chat: ChatService): chat is Chat.Persisted => "save" in chat
 

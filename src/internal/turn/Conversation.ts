@@ -23,7 +23,7 @@ export const knowledgeOf = (self: Conversation, transcript: Messages, service?: 
   }
 }
 
-/** Notes whose a new limit is. If no model was named, the next response will tell. */
+/** If no model was named, a new limit is held until the next response says which model it belongs to. */
 export const noteLimit = (self: Conversation, service: ModelService, window: Window, limit: number): void => {
   self.unclaimed = window.named ? undefined : { service, limit }
 }

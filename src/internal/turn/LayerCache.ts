@@ -12,7 +12,7 @@ import { withLearnt } from "../measure/window.js"
 import { acceptedIn } from "./compactTool.js"
 import type { Conversation } from "./Conversation.js"
 import { hasSameServices, hasSameSystem, type LayerStore, type Tenant } from "./LayerStore.js"
-import type { Session } from "./setup.js"
+import type { Session } from "./turnTypes.js"
 
 /** What became of one history that a caller sent. */
 interface Sent {
@@ -34,9 +34,9 @@ const withMarksOf = (ours: Message, theirs: Message): Message =>
   markOf(ours).boundary ? ours : withMark(theirs, { ...NO_COUNT, ...markOf(ours) })
 
 /**
- * `History.append` holds each count against the caller's whole history, though the request may have been a compacted
- * one. A compaction then looks like a server that cuts prompts. So a caller's stalls are no evidence, and from the
- * first count that it doubted, its anchors may be of a smaller request than its history.
+ * `History.append` checks a provider's token count against the caller's whole history, though we may have sent a
+ * compacted one. The count then looks too low, as if the server cut prompts. So from the first count that it marked as
+ * suspect, none is believed, and none is taken as a sign of such a server.
  */
 const withCountsInDoubt = (input: Messages): Messages => {
   const first = factsOfAll(input).firstDoubtAt

@@ -38,7 +38,7 @@ import { withEditedContext } from "./repair.js"
 import type { Reply } from "./Reply.js"
 import { type Outcome, runStrategy } from "./runStrategy.js"
 import { type Send, sendWhole, streamOf } from "./send.js"
-import type { CallOptions, Method } from "./setup.js"
+import type { CallOptions, Method } from "./turnTypes.js"
 import { takeTurn } from "./turn.js"
 
 /** What a wrapped chat can do beyond a stock one. `E` is the strategy's error, `R` what summarising needs, and `S` the store's error. */

@@ -11,7 +11,7 @@ import { contextOf, lastArchived, newestCheckpoint, withoutOldAnchors } from "..
 import { fileBytes } from "../providers/fileSizes.js"
 import { ChatStore, load, type Stamp } from "./ChatStore.js"
 import type { ChatOptions } from "./options.js"
-import type { Session } from "./setup.js"
+import type { Session } from "./turnTypes.js"
 
 /** An archived history holds only what its checkpoint needs, so if that has been lost the rest is read back. */
 const withLostMessages = (history: Messages): Effect.Effect<Messages> => {

@@ -15,7 +15,7 @@ import { learntWith, overflowError } from "./learntLimits.js"
 import { type TranscriptView, withEditedContext } from "./repair.js"
 import type { Retry } from "./retry.js"
 import { type Job, type Outcome, runStrategy, UNDER_LIMIT } from "./runStrategy.js"
-import type { Turn } from "./setup.js"
+import type { Turn } from "./turnTypes.js"
 
 export interface Compacted extends TranscriptView {
   /** Made for the context as it was before. */

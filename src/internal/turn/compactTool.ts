@@ -9,7 +9,7 @@ import { type Messages, partsOf, textOfPart } from "../history/parts.js"
 import type { Meter } from "../measure/Meter.js"
 import { none } from "../strategy/none.js"
 import { isWorthCompacting } from "./compactNow.js"
-import type { Turn } from "./setup.js"
+import type { Turn } from "./turnTypes.js"
 
 const NAME = "compact_context"
 

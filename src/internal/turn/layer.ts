@@ -17,7 +17,7 @@ import { LayerCache } from "./LayerCache.js"
 import { LayerStore, tenantOf } from "./LayerStore.js"
 import { checkLayerOptions, type LayerOptions } from "./options.js"
 import { type Send, sendWhole, streamOf, type Untyped } from "./send.js"
-import { type CallOptions, COMPACTING, type Method } from "./setup.js"
+import { type CallOptions, COMPACTING, type Method } from "./turnTypes.js"
 import { takeTurn } from "./turn.js"
 
 /** A cache that also writes to the `KeyValueStore`, if there is one. */

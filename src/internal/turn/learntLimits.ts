@@ -9,7 +9,7 @@ import { usageOf } from "../providers/response.js"
 import { noteLimit } from "./Conversation.js"
 import type { Request } from "./request.js"
 import { NEAR_LIMIT, UNDER_LIMIT } from "./runStrategy.js"
-import type { Turn } from "./setup.js"
+import type { Turn } from "./turnTypes.js"
 
 export interface LearnedLimit {
   readonly unit: Overflow["unit"]

@@ -7,7 +7,7 @@ import { withoutStaleThinking } from "../measure/usageAnchor.js"
 import { countThinking, removeStaleReasoning, withoutNativeBlocks, withoutThinking } from "../providers/reasoning.js"
 import { publish, type RepairEvent } from "../report/event.js"
 import { sinksOf } from "./runStrategy.js"
-import type { Turn } from "./setup.js"
+import type { Turn } from "./turnTypes.js"
 
 /** A transcript, and the context that is its view. */
 export interface TranscriptView {

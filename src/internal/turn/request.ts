@@ -1,4 +1,4 @@
-/** The step of a turn that makes a request of a context. Nothing that it adds is stored. */
+/** The step of a turn that makes the request from the compacted messages. Nothing that it adds is stored. */
 import * as Prompt from "@effect/ai/Prompt"
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
@@ -11,7 +11,7 @@ import { estimator } from "../measure/counter.js"
 import { startRequest } from "../measure/UsageTracker.js"
 import { carryPins } from "../providers/nativeBoundary.js"
 import { targetOf } from "../measure/window.js"
-import { handOverBlocks, hasBlocks, withoutBlocks } from "../providers/nativeHandOver.js"
+import { handOverBlocks, hasBlocks, withoutBlocks } from "../providers/blocksForTransform.js"
 import { requestOf } from "../providers/request.js"
 import { messagesOf, modelOf, type ResponseParts, usageOf } from "../providers/response.js"
 import { type CallUsageEvent, publish } from "../report/event.js"
@@ -23,7 +23,7 @@ import type { Compacted } from "./compactIfDue.js"
 import { answeringCompactTool } from "./compactTool.js"
 import { Reply } from "./Reply.js"
 import { gaugeOf, sinksOf } from "./runStrategy.js"
-import { type CallOptions, COMPACTING, type Turn } from "./setup.js"
+import { type CallOptions, COMPACTING, type Turn } from "./turnTypes.js"
 import { warningFor } from "./warnings.js"
 
 export interface Request extends Compacted {

@@ -12,7 +12,7 @@ import { keepLimits, limitFrom } from "./learntLimits.js"
 import type { Request } from "./request.js"
 import { overriddenLimitOf, retriesOf } from "./retry.js"
 import { NEAR_LIMIT, sinksOf } from "./runStrategy.js"
-import { COMPACTING } from "./setup.js"
+import { COMPACTING } from "./turnTypes.js"
 
 /** A warning is saved, as a mark on the reply, only if a signature in the reply covers it. */
 const messagesFor = ({ messages, meter, reply: { asked, parts }, sentAt, turn, warning }: Request): Messages => {

@@ -10,7 +10,7 @@ import type { Refusal } from "../upstream/types.js"
 import { keepLimits, type LearnedLimit, limitFrom, overflowError } from "./learntLimits.js"
 import { withoutSignatures } from "./repair.js"
 import type { Request } from "./request.js"
-import type { Turn } from "./setup.js"
+import type { Turn } from "./turnTypes.js"
 
 export interface Retry {
   /** What this turn's overflows have shown, oldest first. */

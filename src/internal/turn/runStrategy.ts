@@ -124,7 +124,7 @@ export const runStrategy: <E, R>(
   const run: Run = {
     meter,
     cause,
-    driven: cause !== "trigger",
+    isDecided: cause !== "trigger",
     ceiling: Math.min(target, job.ceiling ?? (nearLimit ? Math.floor(UNDER_LIMIT * window.tokens) : Infinity)),
     target,
     // A `/compact` command with nothing after it gives a blank focus, which is none.
@@ -140,8 +140,8 @@ export const runStrategy: <E, R>(
   let thinkingRemoved = 0
   const edit: Effect.Effect<Messages, E | CompactionError, R> = Effect.gen(function* () {
     if (isHopeless(meter)) return yield* meter.overflow(before, window.tokens)
-    if (!run.driven && !(yield* askTrigger(strategy, before, run))) return before
-    if (run.driven) yield* announceStart
+    if (!run.isDecided && !(yield* askTrigger(strategy, before, run))) return before
+    if (run.isDecided) yield* announceStart
     const applied = strategy.apply(before, run)
     const edited = yield* dry ? applied : trace.around(applied)
     if (edited === before) return before
@@ -177,7 +177,7 @@ export const runStrategy: <E, R>(
     const after = failed ? before : exit.value
     const isSilent = !failed && after === before && findings.summaryCalls === 0
     if (isSilent) trace.discard()
-    if (dry || (isSilent && !run.driven && !findings.triggered)) return Effect.void
+    if (dry || (isSilent && !run.isDecided && !findings.triggered)) return Effect.void
     if (failed) findings.errors.push(labelOf(Cause.squash(exit.cause)))
     return Effect.andThen(
       isSilent ? Effect.void : trace.finish(summaryOf(after, failed), newReceipts(after, run)),

@@ -24,7 +24,7 @@ import type { Refusal } from "../upstream/types.js"
 import type { Reply } from "./Reply.js"
 import { admit, charge, type Request } from "./request.js"
 import { retriesOf } from "./retry.js"
-import type { CallOptions } from "./setup.js"
+import type { CallOptions } from "./turnTypes.js"
 
 export interface Generated {
   readonly content: ResponseParts

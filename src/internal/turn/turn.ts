@@ -12,7 +12,7 @@ import { charge, makeRequest, type Request } from "./request.js"
 import { replyTo, salvage } from "./response.js"
 import { repair } from "./repair.js"
 import { afterFullWindow, afterRefusal, FIRST_TRY, isTentative, type Retry } from "./retry.js"
-import { type Setup, toAiError, type Turn } from "./setup.js"
+import { type Setup, toAiError, type Turn } from "./turnTypes.js"
 import type { Send } from "./send.js"
 
 /** The request that is out, and what to save if the turn ends now. */

@@ -20,7 +20,7 @@ interface Candidate extends Valued {
   readonly step: Step
   readonly passage: Passage | undefined
   tokens: number
-  /** Value for each token, once every line is credited. */
+  /** Value for each token, once the value of every line has been given to its newest copy. */
   density: number
 }
 

@@ -16,14 +16,17 @@ import { truncateNewest } from "../truncateNewest.js"
 import { withDigest } from "../withDigest.js"
 import { type AutoOptions, compact, hardCeilingOf } from "./compact.js"
 import { keepToolsRule } from "./keptTools.js"
-import { withPreviews } from "./previews.js"
+import { withPreviews } from "./offloadLargeResults.js"
 import { isOverBudget, stampOf, triggerFor, wasJustCompacted } from "./trigger.js"
 
 export type { AutoOptions }
 
 const inTokenBudget = (options: AutoOptions): Strategy => {
   const { budget } = options
-  /** With no log to stamp, it goes on until nothing changes, so that a second compaction has nothing to do. */
+  /**
+   * A second compaction straight after this one must change nothing. So the log is marked with the size that this one
+   * left, and where there is no log to mark, it repeats until nothing changes.
+   */
   const compactAndStamp = (before: Messages, context: StrategyContext): Effect.Effect<Messages, CompactionError> =>
     Effect.flatMap(compact(options, before, context), (after) => {
       if (charsOf(after) >= charsOf(before) && context.meter.size(after) >= context.meter.size(before))

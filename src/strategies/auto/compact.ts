@@ -15,9 +15,9 @@ import { truncateResultsFirst } from "../truncateNewest.js"
 import { roomOf } from "./budget.js"
 import type { KeepTools } from "./keptTools.js"
 import { breakdownOf, thresholdsOf, logShareOf } from "./thresholds.js"
-import { type SummaryPlan, updateLog, withRecords } from "./log.js"
+import { type SummaryPlan, updateLog, withRecords } from "./updateLog.js"
 import { rereadMarks, rereadsIn } from "./rereads.js"
-import { temporaryLog, withHeldRecords } from "./temporaryLog.js"
+import { standInLog, withHeldRecords } from "./standInLog.js"
 import { keepWorkingSteps, keptResults } from "./stepsToKeep.js"
 
 export interface AutoOptions {
@@ -36,7 +36,7 @@ export interface AutoOptions {
   readonly summarize?: boolean | undefined
 }
 
-/** After an overflow the runner's ceiling is a target; this much more is what the provider should still take. */
+/** After an overflow the ceiling is 0.6 of the provider's limit. A step that cannot shrink may take this multiple of it. */
 const OVER_CEILING = 1.5
 /** The share of the room that a step which had to be cut may fill. The estimate of such text can be well out. */
 const CUT_SHARE = 0.85
@@ -96,7 +96,7 @@ const fitted = Effect.fnUntraced(function* (
 ) {
   const left = most - context.meter.counter.total(steps)
   const fits = context.meter.counter.total(records) <= left
-  return withRecords(steps, fits ? records : left < 1 ? [] : [yield* temporaryLog(records, left, context)], opening)
+  return withRecords(steps, fits ? records : left < 1 ? [] : [yield* standInLog(records, left, context)], opening)
 })
 
 export const compact = Effect.fnUntraced(function* (options: AutoOptions, origin: Messages, context: StrategyContext) {

@@ -17,7 +17,7 @@ import { budgetOf, roomOf } from "./budget.js"
 import { newestSizeOf } from "./compact.js"
 import { breakdownOf, leastTrigger, thresholdsOf } from "./thresholds.js"
 import { rereadsIn } from "./rereads.js"
-import { heldIn } from "./temporaryLog.js"
+import { heldIn } from "./standInLog.js"
 
 /** How far from the target to the trigger the steps must be, for a compaction that costs no cache. */
 const WHEN_CACHE_IS_GONE = 0.3

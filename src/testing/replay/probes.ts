@@ -5,7 +5,7 @@ import { memo } from "../../internal/base/memo.js"
 import * as Options from "../../internal/base/options.js"
 import type { Message, Messages } from "../../internal/history/parts.js"
 import { absentFrom } from "./recording.js"
-import { shownBy } from "./namesAndLines.js"
+import { shownBy } from "./scoredText.js"
 
 /** Something that the model should still know at the end of a run. A strategy never sees it. */
 export interface Probe {

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { eachYielding } from "../../internal/base/yielding.js"
 import { markOf, withMark } from "../../internal/history/marks.js"
 import type { Message, Messages } from "../../internal/history/parts.js"
-import { argumentsOf, linesIn, namesIn, shownBy } from "./namesAndLines.js"
+import { argumentsOf, linesIn, namesIn, shownBy } from "./scoredText.js"
 
 /** A recorded assistant message, and what its tool calls take from earlier in the run. */
 interface Step {

@@ -5,11 +5,11 @@ import { type Messages, textOfMessage } from "../../Edit.js"
 import { isRecord, type Kind, type Mark, markOf, note, notesIn, withMark } from "../../internal/history/marks.js"
 import type { Message } from "../../internal/history/parts.js"
 import type { StrategyContext } from "../../internal/strategy/context.js"
-import { writeLog } from "./log.js"
+import { writeLog } from "./updateLog.js"
 import { parseLog } from "./logFormat.js"
 
 /** One message of at most `room` tokens, whose mark holds the records that it stands in for. */
-export const temporaryLog = Effect.fnUntraced(function* (records: Messages, room: number, context: StrategyContext) {
+export const standInLog = Effect.fnUntraced(function* (records: Messages, room: number, context: StrategyContext) {
   const entries = notesIn(records, "digest").flatMap((log) => parseLog(textOfMessage(log)))
   const log = (yield* writeLog(entries, room, undefined, context)) ?? note("digest", "…")
   return withMark(log, { held: records.map((record) => ({ text: textOfMessage(record), mark: markOf(record) })) })
