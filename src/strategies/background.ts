@@ -51,7 +51,11 @@ const runningIn = (lifetime: Lifetime, self: Strategy<unknown, unknown>, { start
   const jobs = new PrefixCache<Job>()
   const { isOver, mustRun } = self.trigger ?? {}
   const jobFor = (messages: Messages, run: Run) =>
-    jobs.find(messages, (job) => job.ids === idsOf(messages.slice(0, job.length), run))
+    jobs.find(
+      messages,
+      () => "",
+      (job) => job.ids === idsOf(messages.slice(0, job.length), run)
+    )
 
   const begin = Effect.fnUntraced(function* (messages: Messages, run: Run) {
     const job: Job = {
@@ -63,7 +67,7 @@ const runningIn = (lifetime: Lifetime, self: Strategy<unknown, unknown>, { start
         findings: noFindings()
       }
     }
-    const entry = jobs.set(messages, job)
+    const entry = jobs.set(messages, [""], job)
     // The span ends on the exit as a value, so it records no error that might quote the history.
     const work = Effect.useSpan(BACKGROUND_SPAN, (span) =>
       Effect.exit(

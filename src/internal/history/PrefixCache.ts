@@ -9,18 +9,16 @@ export interface Entry<A> {
   readonly prefix: Messages
   readonly value: A
   readonly chars: number
-  readonly ending: string
+  /** For each of its tags: that tag, and how the prefix ends. */
+  readonly keys: ReadonlyArray<string>
 }
 
 /** Provider options are left out, since callers move their cache marks on every request. */
 const same = (a: Message, b: Message): boolean => sameContent(a, b) && kindOf(a) === kindOf(b)
 
-/** A little of the two messages before `end`. Conversations of one length mostly differ in this. */
-const endingOf = (messages: Messages, end: number): string =>
-  messages
-    .slice(Math.max(0, end - 2), end)
-    .map(sampleOf)
-    .join()
+/** The tag, and a little of the two messages before `end`. Conversations of one length mostly differ in this. */
+const keyOf = (tag: string, messages: Messages, end: number): string =>
+  [tag, ...messages.slice(Math.max(0, end - 2), end).map(sampleOf)].join()
 
 const MAX_CHARS = 256_000_000
 /** About what an entry and a message take besides their text. */
@@ -41,31 +39,33 @@ const sizeOf = (messages: Messages): number => {
  */
 export class PrefixCache<A> {
   private readonly entries = new Set<Entry<A>>()
-  /** The same entries, by the length of their prefix and then by its ending. */
+  /** The same entries, by the length of their prefix and then by each key. */
   private readonly index = new Map<number, Map<string, Array<Entry<A>>>>()
   private chars = 0
 
-  /** The entry with the longest prefix of `messages`, and of several the newest. */
-  find(messages: Messages, usable: (value: A) => boolean): Entry<A> | undefined {
+  /**
+   * The entry with the longest prefix of `messages`, and of several the newest. It has the tag that `tagAt` gives for
+   * its length, so that many equal histories with different tags need no search.
+   */
+  find(messages: Messages, tagAt: (length: number) => string, usable = (_: A) => true): Entry<A> | undefined {
     for (let end = this.entries.size > 0 ? messages.length : 0; end > 0; end--) {
       const found = this.index
         .get(end)
-        ?.get(endingOf(messages, end))
+        ?.get(keyOf(tagAt(end), messages, end))
         ?.findLast(({ prefix, value }) => usable(value) && sharedPrefix(prefix, messages, same) === end)
       if (found !== undefined) return found
     }
     return undefined
   }
 
-  set(prefix: Messages, value: A): Entry<A> {
-    const chars = sizeOf(prefix)
-    const entry = { prefix, value, chars, ending: endingOf(prefix, prefix.length) }
+  set(prefix: Messages, tags: ReadonlyArray<string>, value: A): Entry<A> {
+    const entry = { prefix, value, chars: sizeOf(prefix), keys: tags.map((tag) => keyOf(tag, prefix, prefix.length)) }
     if (prefix.length === 0) return entry
     this.entries.add(entry)
-    const endings = this.index.get(prefix.length) ?? new Map<string, Array<Entry<A>>>()
-    addTo(endings, entry.ending, entry)
-    this.index.set(prefix.length, endings)
-    this.chars += chars
+    const byKey = this.index.get(prefix.length) ?? new Map<string, Array<Entry<A>>>()
+    for (const key of entry.keys) addTo(byKey, key, entry)
+    this.index.set(prefix.length, byKey)
+    this.chars += entry.chars
     for (const oldest of this.entries) {
       if (oldest === entry || this.chars <= MAX_CHARS) break
       this.delete(oldest)
@@ -76,10 +76,12 @@ export class PrefixCache<A> {
   delete(entry: Entry<A>): void {
     if (!this.entries.delete(entry)) return
     this.chars -= entry.chars
-    const endings = this.index.get(entry.prefix.length)!
-    const alike = endings.get(entry.ending)!
-    alike.splice(alike.indexOf(entry), 1)
-    if (alike.length === 0) endings.delete(entry.ending)
-    if (endings.size === 0) this.index.delete(entry.prefix.length)
+    const byKey = this.index.get(entry.prefix.length)!
+    for (const key of entry.keys) {
+      const alike = byKey.get(key)!
+      alike.splice(alike.lastIndexOf(entry), 1)
+      if (alike.length === 0) byKey.delete(key)
+    }
+    if (byKey.size === 0) this.index.delete(entry.prefix.length)
   }
 }

@@ -79,7 +79,7 @@ export const strategyContextOf = (name: string, run: Run): StrategyContext => {
     hasFallback: run.hasFallback === true,
     staysDue: (messages) => !run.isDecided && (run.isOver?.(messages, meter) ?? false),
     summarize: (messages, options = {}) => writeSummaryRecord(messages, options, run),
-    shorten: (placed, rewrite, mark = { edit: "cut" }) => shorten(placed, rewrite, mark, run),
+    shorten: (placed, rewrite, mark = {}) => shorten(placed, rewrite, mark, run),
     archive: (messages) => pointerToAll(messages, run),
     receipt: (cut, summaryBy) => writeReceipt(name, cut, run, summaryBy),
     run: (strategy, messages, inner = ceiling) => {

@@ -19,7 +19,8 @@ export const shorten = (
   const pointer = pointerTo(archive, run)
   const wasObject = placed.part.type === "tool-result" && isJson(placed.part.result)
   const part = withPartMark(rewrite(pointer === undefined ? "" : ` [${pointer}]`), {
-    ...mark,
+    edit: mark.edit ?? "cut",
+    kept: mark.kept,
     archive,
     ...(wasObject && { wasObject })
   })

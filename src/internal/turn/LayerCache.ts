@@ -1,17 +1,18 @@
 /** What `Compaction.layer` remembers of its callers' histories. Losing an entry may cost a summary, and nothing else. */
 import * as Effect from "effect/Effect"
 import { memo } from "../base/memo.js"
+import { hashOf } from "../base/text.js"
 import { sameContent, sameOptions } from "../history/equal.js"
 import { appended, factsOfAll } from "../history/historyFacts.js"
 import { anchorOf, markOf, withMark } from "../history/marks.js"
 import { charsOfMessage } from "../history/messageFacts.js"
-import { editMessages, type Message, type Messages, partsOf, textOfMessage } from "../history/parts.js"
+import { bodyStart, editMessages, type Message, type Messages, partsOf, textOfMessage } from "../history/parts.js"
 import { type Entry, PrefixCache } from "../history/PrefixCache.js"
 import { makeUsageTracker, type RunUsage } from "../measure/UsageTracker.js"
 import { withLearnt } from "../measure/window.js"
 import { acceptedIn } from "./compactTool.js"
 import type { Conversation } from "./Conversation.js"
-import { hasSameServices, hasSameSystem, type LayerStore, type Tenant } from "./LayerStore.js"
+import { hasSameServices, type LayerStore, type Tenant } from "./LayerStore.js"
 import type { Session } from "./turnTypes.js"
 
 /** What became of one history that a caller sent. */
@@ -53,11 +54,11 @@ const callIdsOf = (message: Message): string =>
     .flatMap((part) => (part.type === "tool-call" ? part.id : []))
     .join()
 
-const isCopyOf = (ours: Message | undefined, theirs: Message | undefined): boolean =>
-  ours !== undefined &&
-  theirs?.role === "assistant" &&
-  textOfMessage(ours) === textOfMessage(theirs) &&
-  callIdsOf(ours) === callIdsOf(theirs)
+const ownTag = ({ archive, system }: Tenant): string => `system ${system} ${archive}`
+
+/** The same for a reply and for a caller's copy of it, which may have its texts joined or trimmed. */
+const replyTag = (reply: Message | undefined): string =>
+  reply?.role === "assistant" ? `reply ${hashOf(textOfMessage(reply).replace(/\s/g, "") + callIdsOf(reply))}` : ""
 
 /** A change this small leaves the provider's count true enough. */
 const FEW_CHARS = 400
@@ -88,7 +89,8 @@ export class LayerCache {
   constructor(private readonly store: LayerStore | undefined) {}
 
   open(messages: Messages, tenant: Tenant): Effect.Effect<{ conversation: Conversation } & Omit<Session, "recall">> {
-    const [system, input] = [messages.slice(0, tenant.system.length), messages.slice(tenant.system.length)]
+    const system = messages.slice(0, bodyStart(messages))
+    const input = messages.slice(system.length)
     const found = this.find(input, tenant)
     const known = found === undefined ? withCountsInDoubt(input) : marked(found, input)
     // More than one reply that this process has not seen means a restart, or another machine.
@@ -103,15 +105,10 @@ export class LayerCache {
    * a caller who sends back that entry's own reply, and so is carrying on the same conversation.
    */
   private find(input: Messages, tenant: Tenant): Entry<Sent> | undefined {
-    const own = this.cache.find(
-      input,
-      (sent) => hasSameServices(sent.tenant, tenant) && hasSameSystem(sent.tenant, tenant)
-    )
-    const carriedOn = this.cache.find(input, ({ reply, tenant: other, transcript: { length } }) => {
-      const isLonger = length > (own?.prefix.length ?? 0)
-      return isLonger && hasSameServices(other, tenant) && isCopyOf(reply, input[length])
-    })
-    return carriedOn ?? own
+    const usable = (sent: Sent): boolean => hasSameServices(sent.tenant, tenant)
+    const own = this.cache.find(input, () => ownTag(tenant), usable)
+    const tagAt = (length: number): string => (length > (own?.prefix.length ?? 0) ? replyTag(input[length]) : "")
+    return this.cache.find(input, tagAt, usable) ?? own
   }
 
   private sessionOf(input: Messages, transcript: Messages, found: Entry<Sent> | undefined, tenant: Tenant) {
@@ -133,7 +130,8 @@ export class LayerCache {
       if (latest !== undefined) this.cache.delete(latest)
       const wasEdited = edited !== transcript || (isRepeat && found.value.edited)
       const body = edited.slice(transcript.length - input.length)
-      latest = this.cache.set(prefix, { transcript: body, reply, conversation, usage, tenant, edited: wasEdited })
+      const tags = [ownTag(tenant), ...(reply ? [replyTag(reply)] : [])]
+      latest = this.cache.set(prefix, tags, { transcript: body, reply, conversation, usage, tenant, edited: wasEdited })
       const isNew = edited !== kept
       kept = edited
       return isNew && this.store ? this.store.save(withLearnt(body, conversation.learnt ?? {}), tenant) : Effect.void

@@ -14,6 +14,7 @@ import { namedArchiveIn } from "../archive/service.js"
 import { objectOf, objectsOf, parse } from "../base/json.js"
 import { sha256 } from "../base/sha256.js"
 import { withinTime } from "../base/withinTime.js"
+import { systemHashOf } from "../history/historyFacts.js"
 import { markOf, withMark } from "../history/marks.js"
 import { bodyStart, type Messages, partsOf } from "../history/parts.js"
 import { jsonOfPart } from "../history/storedForm.js"
@@ -25,21 +26,18 @@ import { Summarizer } from "../summary/service.js"
 export interface Tenant {
   readonly archive: string | undefined
   readonly summarizer: object | undefined
-  /** The system prompt, which may be all that tells two tenants apart. */
-  readonly system: ReadonlyArray<unknown>
+  /** A hash of the system prompt, which may be all that tells two tenants apart. */
+  readonly system: string
 }
 
 export const tenantOf = (context: Context.Context<never>, messages: Messages): Tenant => {
   const summarizer = Option.getOrUndefined(Context.getOption(context, Summarizer))
-  const system = messages.slice(0, bodyStart(messages)).map(({ content }) => content)
+  const system = systemHashOf(messages.slice(0, bodyStart(messages)))
   return { archive: namedArchiveIn(context)?.conversation, summarizer: summarizer?.source ?? summarizer, system }
 }
 
 export const hasSameServices = (a: Tenant, b: Tenant): boolean =>
   a.archive === b.archive && a.summarizer === b.summarizer
-
-export const hasSameSystem = ({ system: a }: Tenant, { system: b }: Tenant): boolean =>
-  a.length === b.length && a.every((text, at) => text === b[at])
 
 const Record = Schema.Struct({
   /** The length and the hash of the history that was compacted. */

@@ -150,10 +150,11 @@ it("writes a summary that is not taken for a request, and is replaced by the nex
   expect(twice.content.filter(Edit.isRequest)).toEqual([history.content[0]])
 })
 
-it("cuts the newest result", async () => {
+it.each([undefined, {}, { kept: 4 }])("cuts the newest result, and marks it as cut given %j", async (mark) => {
   const strategy = Strategy.make("cut", ({ content }, context) => {
     const { result } = Edit.pairUp(content).pairs.at(-1)
-    const edit = context.shorten(result, () => Edit.withText(result.part, "Cut."))
+    const edit = context.shorten(result, () => Edit.withText(result.part, "Cut."), mark)
+    expect(Edit.editOf(edit.part)).toBe("cut")
     return Effect.succeed(Prompt.fromMessages(Edit.replaceParts(content, [edit])))
   })
   expect(resultsOf(await compact(history, strategy)).at(-1)).toBe("Cut.")

@@ -42,8 +42,12 @@ describe.each([
     )
   })
 
-  it("share nothing between system prompts, though one conversation may change its own", () => {
-    const [model, summarizer] = [TestModel.make(), TestSummarizer.make()]
+  it.each([
+    ["as it came", (text) => text],
+    ["trimmed", (text) => text.trim()],
+    ["on one line", (text) => text.replaceAll("\n", " ")]
+  ])("share nothing between system prompts, until a caller sends back the reply %s", (_, stored) => {
+    const [model, summarizer] = [TestModel.make({ reply: () => "See\npage 3.\n" }), TestSummarizer.make()]
     const under = (system, { content }) => TestHistory.prompt(TestHistory.system(system), content)
     return play(
       function* () {
@@ -51,7 +55,11 @@ describe.each([
         const { text } = yield* send(under("You serve Bob.", after(10)))
         expect(summarizer.requests).toHaveLength(2)
 
-        const next = TestHistory.prompt(after(10).content, TestHistory.assistant(text), TestHistory.user("And now?"))
+        const next = TestHistory.prompt(
+          after(10).content,
+          TestHistory.assistant(stored(text)),
+          TestHistory.user("And now?")
+        )
         yield* send(under("You serve Bob. It is Tuesday.", next))
         expect(summarizer.requests).toHaveLength(2)
         expect(model.requests.at(-1).prompt.content[0].content).toBe("You serve Bob. It is Tuesday.")
