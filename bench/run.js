@@ -1,7 +1,6 @@
 // Compiles the library and the speed benchmark as the package is compiled, and runs them with no loader in between.
 import { spawnSync } from "node:child_process"
 import { existsSync, rmSync, writeFileSync } from "node:fs"
-import { createRequire } from "node:module"
 import { fileURLToPath } from "node:url"
 
 const local = (path) => fileURLToPath(new URL(path, import.meta.url))
@@ -15,7 +14,7 @@ if (!existsSync(local("node_modules"))) {
   run("npm", ["ci", "--ignore-scripts", "--loglevel=error"], { cwd: local("."), shell: process.platform === "win32" })
 }
 rmSync(local("dist"), { recursive: true, force: true })
-run(process.execPath, [createRequire(import.meta.url).resolve("typescript/bin/tsc"), "-p", local("."), "--noCheck"])
+run(process.execPath, [local("../node_modules/typescript/bin/tsc"), "-p", local("."), "--noCheck"])
 writeFileSync(
   local("dist/package.json"),
   JSON.stringify({ type: "module", imports: { "#compat": "./src/internal/upstream/v3.js" } })

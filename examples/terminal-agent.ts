@@ -3,7 +3,7 @@
  *
  * In a clone:          npm run agent -- <url> <model>
  * In your own project: npm install effect@4 @effect/ai-openai-compat effect-compaction
- *                      npx tsx terminal-agent.ts <url> <model>
+ *                      node terminal-agent.ts <url> <model>
  */
 import { existsSync } from "node:fs"
 import { readdir, readFile, realpath, rename, stat, writeFile } from "node:fs/promises"

@@ -15,7 +15,7 @@ const filesIn = (folder, pattern) =>
     .map((entry) => posix.join(folder, entry.replaceAll(sep, "/")))
 
 const build = async (major, modules) => {
-  const args = [require.resolve("typescript/bin/tsc"), "-p", `scripts/tsconfig.${major}.json`]
+  const args = [join(require.resolve("typescript/package.json"), "../bin/tsc"), "-p", `scripts/tsconfig.${major}.json`]
   const [status] = await once(spawn(process.execPath, args, { stdio: "inherit" }), "exit")
   if (status !== 0) throw new Error(`tsc failed for ${major}`)
   for (const file of filesIn(`dist/${major}`, /\.(js|d\.ts)$/)) {

@@ -3,7 +3,6 @@ import assert from "node:assert/strict"
 import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
-import ts from "typescript"
 import { ownModules, rewriteImports } from "../effect4.js"
 import { attempt, blocksOf, entriesFor, expectNone, pack, root, run, scratch, typeErrors } from "./tools.js"
 
@@ -63,23 +62,14 @@ const transcript = [
   { role: "assistant", content: "Every job finished." }
 ]
 
-/** Type-checks a module with our declarations, which `skipLibCheck` would pass over, then compiles and runs it. */
+/** Type-checks a module with our declarations, which `skipLibCheck` would pass over, then runs it. */
 const checkAndRun = (project, name, code) => {
-  const file = join(project, `${name}.ts`)
-  writeFileSync(file, code)
-  const program = ts.createProgram([file], {
-    strict: true,
-    skipLibCheck: false,
-    module: ts.ModuleKind.NodeNext,
-    target: ts.ScriptTarget.ES2022,
-    types: []
-  })
-  const source = program.getSourceFile(file)
-  expectNone(
-    typeErrors(program, (path) => path === source.fileName || path.includes("node_modules/effect-compaction/"))
-  )
-  program.emit(source)
-  return run(project, process.execPath, `${name}.js`)
+  const file = `${name}.ts`
+  writeFileSync(join(project, file), code)
+  const compilerOptions = { strict: true, skipLibCheck: false, module: "nodenext", types: [] }
+  const errors = typeErrors(project, { compilerOptions, files: [file] })
+  expectNone(errors.filter((error) => !/^node_modules\/(?!effect-compaction\/)/.test(error)))
+  return run(project, process.execPath, file)
 }
 
 const checkCommand = (project) => {
@@ -100,15 +90,14 @@ const checkInstall = (source, { code, major, optionalPeers, peers, wrongEntry: [
   const [aiSdk] = entriesFor(major).filter((name) => name.endsWith("/ai-sdk"))
   run(project, process.execPath, "-e", `import("${aiSdk}")`)
 
-  // Without versions, npm on Node 20 takes older majors of the AI SDK.
-  run(project, "npm", "i", ...optionalPeers, "ai@7", "@ai-sdk/anthropic@4")
+  run(project, "npm", "i", ...optionalPeers, "ai", "@ai-sdk/anthropic")
   const sent = checkAndRun(project, "ai-sdk", rewriteImports(aiSdkExample, major === 4 ? [ownModules] : []))
   assert(Number(sent) > 0 && Number(sent) < 50, `The middleware sent ${sent} of 101 messages`)
   const exports = entriesFor(major).map((name, index) => `export * as entry${index} from "${name}"\n`)
   checkAndRun(project, "entries", exports.join(""))
 }
 
-for (const [kind, source] of Object.entries({ tarball: pack(), git: `git+${pathToFileURL(root.slice(0, -1))}` })) {
+for (const [kind, source] of Object.entries({ tarball: pack(), git: `git+${pathToFileURL(root)}` })) {
   for (const setup of majors) {
     const start = performance.now()
     checkInstall(source, setup)

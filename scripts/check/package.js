@@ -3,7 +3,6 @@ import { mkdirSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { gzipSync } from "node:zlib"
 import { build } from "esbuild"
-import ts from "typescript"
 import { specifiersOf } from "../effect4.js"
 import { entriesFor, expectNone, manifest, pack, root, run, scratch } from "./tools.js"
 
@@ -24,13 +23,13 @@ const wrongImports = {
 }
 
 /** `Data.TaggedError` puts `A extends Record<string, any>` in each error's base class, where it only bounds `A`. */
-const hasAny = (node) =>
-  node.kind === ts.SyntaxKind.AnyKeyword || (!ts.isTypeParameterDeclaration(node) && ts.forEachChild(node, hasAny))
+const hasAny = (declarations) =>
+  /\bany\b/.test(declarations.replace(/\/\*[^]*?\*\/|<A extends Record<string, any>/g, ""))
 
 const problemsIn = (major, file) => {
   const code = readFileSync(file, "utf8")
   const wrong = specifiersOf(code).filter((specifier) => wrongImports[major].test(specifier))
-  const loose = file.endsWith(".d.ts") && hasAny(ts.createSourceFile(file, code, ts.ScriptTarget.Latest))
+  const loose = file.endsWith(".d.ts") && hasAny(code)
   return [...wrong.map((specifier) => `${file} imports ${specifier}`), ...(loose ? [`${file} has an any`] : [])]
 }
 

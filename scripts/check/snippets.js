@@ -1,12 +1,11 @@
 // Type-checks and runs every ts block of the README, the docs and the JSDoc, against the source.
 import { Console } from "node:console"
 import { readdirSync, readFileSync, writeFileSync } from "node:fs"
-import { basename, join } from "node:path"
+import { join } from "node:path"
 import { Writable } from "node:stream"
 import { setImmediate } from "node:timers/promises"
 import { pathToFileURL } from "node:url"
 import { register } from "tsx/esm/api"
-import ts from "typescript"
 import { blocksOf, expectNone, root, scratch, typeErrors } from "./tools.js"
 
 const TIMEOUT_MS = 30_000
@@ -32,22 +31,20 @@ const snippets = new Map(
     .flatMap((origin) => snippetsOf(origin).map((block) => ({ origin, ...block })))
     .map((snippet, index) => [`${index}.ts`, snippet])
 )
-const files = Array.from(snippets, ([name, { code, line }]) => {
+for (const [name, { code, line }] of snippets) {
   // The blank lines give each statement the line number that it has in its own file.
   writeFileSync(join(folder, name), `${"\n".repeat(line)}${code}export {}\n`)
-  return join(folder, name)
-})
+}
 
-const { config } = ts.readConfigFile(join(root, "tsconfig.json"), ts.sys.readFile)
-const { options } = ts.parseJsonConfigFileContent(config, ts.sys, root)
-const program = ts.createProgram(files, { ...options, noUnusedLocals: false })
-const isSnippet = (file) => file.includes(basename(folder))
-problems.push(...typeErrors(program, isSnippet, (file) => snippets.get(basename(file)).origin))
-
-writeFileSync(
-  join(folder, "tsconfig.json"),
-  JSON.stringify({ extends: "../tsconfig.json", include: [".", "../src", "../examples"], exclude: [] })
+const config = {
+  extends: "../tsconfig.json",
+  compilerOptions: { noUnusedLocals: false },
+  include: [".", "../src", "../examples"]
+}
+problems.push(
+  ...typeErrors(folder, config).map((error) => error.replace(/^\d+\.ts/, (name) => snippets.get(name).origin))
 )
+
 register({ tsconfig: join(folder, "tsconfig.json") })
 
 let current

@@ -1,11 +1,9 @@
 import { spawnSync } from "node:child_process"
-import { mkdtempSync, readFileSync, rmSync } from "node:fs"
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { fileURLToPath } from "node:url"
-import ts from "typescript"
 
-export const root = fileURLToPath(new URL("../..", import.meta.url))
+export const root = join(import.meta.dirname, "../..")
 export const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
 
 /** What a user of one major can import, such as `effect-compaction/v4/testing`. */
@@ -48,18 +46,20 @@ export const blocksOf = (markdown) =>
     code: match[3].replace(new RegExp(`^${match[1]}`, "gm"), "")
   }))
 
-/** The type errors of those files in a program that `isOurs` accepts, one string each. */
-export const typeErrors = (program, isOurs, nameOf = (file) => file) =>
-  [
-    ...program.getOptionsDiagnostics(),
-    ...program
-      .getSourceFiles()
-      .filter(({ fileName }) => isOurs(fileName))
-      .flatMap((file) => [...program.getSyntacticDiagnostics(file), ...program.getSemanticDiagnostics(file)])
-  ].map(({ code, file, messageText, start }) => {
-    const place = file ? `${nameOf(file.fileName)}:${file.getLineAndCharacterOfPosition(start).line + 1}: ` : ""
-    return `${place}TS${code} ${ts.flattenDiagnosticMessageText(messageText, "\n")}`
-  })
+/** Type-checks a folder under this configuration, and gives each error with its file and its explanation. */
+export const typeErrors = (folder, config) => {
+  writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config))
+  const { status, stderr, stdout } = attempt(
+    folder,
+    join(root, "node_modules/.bin/tsc"),
+    "--noEmit",
+    "--pretty",
+    "false"
+  )
+  const errors = stdout.split(/\n(?=\S)/).filter((error) => error.trim() !== "")
+  if (status !== 0 && errors.length === 0) throw new Error(`tsc exited with ${status}\n${stderr}`)
+  return errors
+}
 
 /** Ends the process if there are problems, and lists them. */
 export const expectNone = (problems) => {

@@ -1,10 +1,10 @@
 import * as Prompt from "@effect/ai/Prompt"
 import { type ModelMessage, modelMessageSchema } from "ai"
 import { fromPrompt, toPrompt } from "effect-compaction/ai-sdk"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { expect, test } from "vitest"
 
-const text = fc.fullUnicodeString({ maxLength: 12 })
+const text = fc.string({ unit: "binary", maxLength: 12 })
 const json = fc.jsonValue({ maxDepth: 2 })
 const providerOptions = fc.dictionary(fc.constantFrom("anthropic", "openai", "other"), fc.record({ field: json }))
 const bytes = fc.uint8Array({ maxLength: 6 })
@@ -71,9 +71,9 @@ const messages = fc.array(
   { maxLength: 6 }
 ) as fc.Arbitrary<Array<ModelMessage>>
 
-test("messages come back from a Prompt as they were", () => {
+test("messages come back from a Prompt as they were", async () => {
   const { PROPERTY_RUNS = 400, PROPERTY_SEED = 1 } = process.env
-  fc.assert(
+  await fc.assert(
     fc.property(messages, (given) => void expect(fromPrompt(toPrompt(given))).toEqual(given)),
     { seed: Number(PROPERTY_SEED), numRuns: Number(PROPERTY_RUNS) }
   )

@@ -5,13 +5,12 @@ const projects = root.test.projects.map(({ resolve, test }) => ({
   resolve,
   test: {
     ...test,
+    // The clients make much short-lived garbage.
+    execArgv: ["--max-semi-space-size=128"],
     include: ["*.test.ts"],
     exclude: [test.name === "v3" ? "*.v4.test.ts" : "*.v3.test.ts"],
     server: { deps: { inline: [...test.server.deps.inline, "@effect/ai-openrouter4"] } }
   }
 }))
 
-// The clients make much short-lived garbage.
-const poolOptions = { forks: { execArgv: ["--max-semi-space-size=128"] } }
-
-export default defineConfig({ test: { ...root.test, poolOptions, projects } })
+export default defineConfig({ test: { ...root.test, projects } })

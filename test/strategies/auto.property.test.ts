@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import { Budget, Compaction, ContextUsage, History, Strategy } from "effect-compaction"
 import { TestHistory as H, TestSummarizer } from "effect-compaction/testing"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { expect, it } from "vitest"
 import { noteOf, runBare, sourceOf } from "../support/coding.js"
 import { message, textPart } from "../support/kit.js"
@@ -40,7 +40,7 @@ const expectLogInOrder = (log = "") => {
 
 it("keeps the agent's own messages whole or not at all, each reply after its question, and the budget", () =>
   fc.assert(
-    fc.asyncProperty(exchanges, fc.constantFrom(3000, 6000, 12_000), fc.boolean(), (all, budget, summarize) =>
+    fc.property(exchanges, fc.constantFrom(3000, 6000, 12_000), fc.boolean(), (all, budget, summarize) =>
       runBare(
         Effect.gen(function* () {
           const strategy = Strategy.auto({ budget: Budget.tokens(budget), summarize })

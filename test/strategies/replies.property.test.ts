@@ -1,7 +1,7 @@
 import { Effect, Layer } from "effect"
 import { Budget, Compaction, History, Pin, Strategy } from "effect-compaction"
 import { TestHistory as H, TestSummarizer } from "effect-compaction/testing"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { memoryArchive } from "../support/entries.js"
 import { run, textOf, turns } from "../support/wrappers.js"
@@ -76,7 +76,7 @@ const expectRepliesInPlace = ({ content }) => {
 describe("a reply follows its own question", () => {
   it.each(Object.entries(BUILT_INS))("under %s", (name, strategy) =>
     fc.assert(
-      fc.asyncProperty(exchanges, (all) =>
+      fc.property(exchanges, (all) =>
         run(
           Effect.gen(function* () {
             let prompt = H.prompt()

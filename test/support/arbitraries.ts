@@ -3,7 +3,7 @@ import { Prompt } from "@effect/ai"
 import { Effect } from "effect"
 import { Budget, ModelApiError, Pin, Strategy, Summarizer } from "effect-compaction"
 import { TestHistory as H } from "effect-compaction/testing"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { editing, message, providerCall, providerResult, textPart } from "./kit.js"
 
 const calls = (words, n) =>

@@ -3,7 +3,7 @@ import { convertToModelMessages, type UIMessage } from "ai"
 import { Eval, Transcript } from "effect-compaction/testing"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import { claudeCode, codex, modelMessages, NOON, olderCodex, pi, pydanticAi, uiMessages } from "../support/sessions.js"
 import { failure, jsonLines, parse, parts, read, script } from "../support/transcripts.js"
@@ -42,8 +42,8 @@ describe.each([
     expect(replay).toMatchObject({ invalid: 0, failures: 0, timedRuns: items === olderCodex ? 0 : 1 })
   })
 
-  it("is read or refused with any one value replaced", () => {
-    fc.assert(
+  it("is read or refused with any one value replaced", async () => {
+    await fc.assert(
       fc.property(fc.nat(250), fc.jsonValue({ maxDepth: 2 }), (position, replacement) => {
         let seen = 0
         const text = JSON.stringify(items, (_, value) => (seen++ === position ? replacement : value))

@@ -2,7 +2,7 @@ import * as Prompt from "@effect/ai/Prompt"
 import { Transcript, TranscriptError } from "effect-compaction/testing"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { describe, expect, it } from "vitest"
@@ -119,8 +119,8 @@ describe.each([
     for (let end = 1; end < text.length; end++) expect(failure(text.slice(0, end)).reason).toBe("CutShort")
   })
 
-  it("reads or refuses a sample with any one value replaced", () => {
-    fc.assert(
+  it("reads or refuses a sample with any one value replaced", async () => {
+    await fc.assert(
       fc.property(fc.nat(60), fc.jsonValue({ maxDepth: 2 }), (position, replacement) => {
         let seen = 0
         const text = JSON.stringify(items, (_, value) => (seen++ === position ? replacement : value))

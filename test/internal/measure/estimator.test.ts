@@ -1,5 +1,5 @@
 import { Tokenizer } from "effect-compaction"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { Tiktoken } from "js-tiktoken/lite"
 import o200k from "js-tiktoken/ranks/o200k_base"
 import { createHash } from "node:crypto"
@@ -104,9 +104,10 @@ describe("the default estimator", () => {
 
   it("counts nothing for no text", () => expect(estimate("")).toBe(0))
 
-  it("gives any other text a positive integer that does not fall as the text grows", () => {
-    const text = fc.oneof(fc.string({ minLength: 1 }), fc.string16bits({ minLength: 1 }))
-    fc.assert(
+  it("gives any other text a positive integer that does not fall as the text grows", async () => {
+    const codeUnit = fc.nat(0xffff).map((code) => String.fromCharCode(code))
+    const text = fc.oneof(fc.string({ minLength: 1 }), fc.string({ unit: codeUnit, minLength: 1 }))
+    await fc.assert(
       fc.property(text, text, (head, tail) => {
         expect(Number.isInteger(estimate(head))).toBe(true)
         expect(estimate(head)).toBeGreaterThan(0)

@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import { Tokenizer } from "effect-compaction"
 import * as Exact from "effect-compaction/tiktoken"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { Tiktoken } from "js-tiktoken/lite"
 import cl100k from "js-tiktoken/ranks/cl100k_base"
 import o200k from "js-tiktoken/ranks/o200k_base"
@@ -51,16 +51,16 @@ describe.each([
     expectSame(noise(3000).toString("base64"))
   })
 
-  it("agrees with js-tiktoken on any mix of scripts, marks and whitespace", () => {
-    const fragment = fc.oneof(fc.constantFrom(...fragments), fc.string(), fc.fullUnicodeString())
-    fc.assert(
+  it("agrees with js-tiktoken on any mix of scripts, marks and whitespace", async () => {
+    const fragment = fc.oneof(fc.constantFrom(...fragments), fc.string(), fc.string({ unit: "binary" }))
+    await fc.assert(
       fc.property(fc.array(fragment, { maxLength: 40 }), (parts) => expectSame(parts.join(""))),
       { numRuns: 300, seed: 1 }
     )
   })
 
-  it("agrees with js-tiktoken on contractions, changes of case, runs of whitespace and lone surrogates", () => {
-    fc.assert(fc.property(tricky(0, 30), expectSame), { numRuns: 2000, seed: 1 })
+  it("agrees with js-tiktoken on contractions, changes of case, runs of whitespace and lone surrogates", async () => {
+    await fc.assert(fc.property(tricky(0, 30), expectSame), { numRuns: 2000, seed: 1 })
   })
 
   it("agrees with js-tiktoken on unbroken runs of a few hundred characters", () => {

@@ -1,6 +1,6 @@
 import { Effect } from "effect"
 import { ContextWindowResolver } from "effect-compaction"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 
 const { lookup } = Effect.runSync(ContextWindowResolver.ContextWindowResolver)
@@ -57,9 +57,9 @@ describe("a model's window", () => {
     (modelId) => expect(lookup(modelId)).toBeUndefined()
   )
 
-  it("is unknown or a positive integer for any id", () => {
+  it("is unknown or a positive integer for any id", async () => {
     const fragment = fc.oneof(fc.constantFrom("arn:", "/", ":", ".", "@", "gpt-5", "claude", "gemini-"), fc.string())
-    fc.assert(
+    await fc.assert(
       fc.property(fc.array(fragment), (parts) => {
         const tokens = lookup(parts.join(""))
         return tokens === undefined || (Number.isInteger(tokens) && tokens > 0)

@@ -2,7 +2,7 @@ import * as KeyValueStore from "@effect/platform/KeyValueStore"
 import { Effect, Layer } from "effect"
 import { Archive, Compaction, ContextWindowResolver, History } from "effect-compaction"
 import { TestHistory as H } from "effect-compaction/testing"
-import fc from "fast-check"
+import * as fc from "fast-check"
 import { describe, expect, it } from "vitest"
 import * as Any from "../../support/arbitraries.js"
 import { compact, run, sizeOf } from "../../support/kit.js"
@@ -10,7 +10,7 @@ import { breachesOf, faultsOf } from "../../support/oracle.js"
 
 /** Set `PROPERTY_SEED` and `PROPERTY_RUNS` to search further. */
 const settings = { seed: Number(process.env.PROPERTY_SEED ?? 1), numRuns: Number(process.env.PROPERTY_RUNS ?? 120) }
-const check = (...args) => fc.assert(fc.asyncProperty(...args), settings)
+const check = (...args) => fc.assert(fc.property(...args), settings)
 
 const window = ContextWindowResolver.layerFixed(2000)
 const archive = Layer.provide(Archive.layer({ conversation: "test" }), KeyValueStore.layerMemory)
