@@ -1,7 +1,6 @@
 /** The AI SDK has many spellings of a file. Each becomes a file part, so that its bytes are not counted as text. */
-import type * as Prompt from "@effect/ai/Prompt"
+import * as Prompt from "@effect/ai/Prompt"
 import { type Json, objectOf } from "../internal/base/json.js"
-import { makePart } from "../internal/history/fastConstructors.js"
 import { extrasOf, optionsOf, otherFields, restored } from "./extraFields.js"
 
 /** The field that holds the file, by the type of the part. */
@@ -48,7 +47,7 @@ export const toFile = (part: Json): Prompt.FilePart => {
   const tag = TAGS.find((each) => each === given.type)
   const inner = tag && otherFields(given, ["type", tag])
   const known = ["type", field, "filename", ...(mediaType === anyMediaOf(type) ? [] : ["mediaType"])]
-  return makePart("file", {
+  return Prompt.makePart("file", {
     data: dataOf(tag ? given[tag] : part[field], tag),
     mediaType: mediaType ?? anyMediaOf(type),
     ...(filename !== undefined && { fileName: filename }),

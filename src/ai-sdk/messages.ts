@@ -2,7 +2,6 @@
 import * as Prompt from "@effect/ai/Prompt"
 import type { ModelMessage } from "ai"
 import { isJson, type Json, objectOf } from "../internal/base/json.js"
-import { makeMessage, makePart } from "../internal/history/fastConstructors.js"
 import { type Message, modelOutputOf, type Part, partsOf, textOfPart } from "../internal/history/parts.js"
 import { extrasOf, optionsOf, otherFields, restored } from "./extraFields.js"
 import { fromFile, isFile, toFile } from "./files.js"
@@ -25,7 +24,7 @@ const toResult = (part: Json, isInReply: boolean): Part => {
   const inner = hasValue ? otherFields(output, ["type", "value"]) : undefined
   const isUsual = modelOutput !== undefined || type === outputTypeOf(result, isFailure)
   const extras = isUsual ? inner && { inner } : { form: hasValue ? type : "whole", ...(inner && { inner }) }
-  return makePart("tool-result", {
+  return Prompt.makePart("tool-result", {
     id: part.toolCallId,
     name: part.toolName,
     result,
@@ -53,26 +52,26 @@ const toPart = (part: unknown, isInReply: boolean): Part => {
   if (!isJson(part) || typeof part.type !== "string") throw new TypeError("toPrompt: a part of a message has no type")
   const { type } = part
   if (type === "text" || type === "reasoning") {
-    return makePart(type, { text: part.text, options: optionsOf(part, ["type", "text"]) } as never)
+    return Prompt.makePart(type, { text: part.text, options: optionsOf(part, ["type", "text"]) } as never)
   }
   if (type === "tool-call") {
     const providerExecuted = part.providerExecuted === true
     const options = optionsOf(part, providerExecuted ? [...CALL_FIELDS, "providerExecuted"] : CALL_FIELDS)
     const { input: params, toolCallId: id, toolName: name } = part
-    return makePart(type, { id, name, params, providerExecuted, options } as never)
+    return Prompt.makePart(type, { id, name, params, providerExecuted, options } as never)
   }
   if (type === "tool-result") return toResult(part, isInReply)
   if (isFile(part)) return toFile(part)
   // Approvals have the same fields in Effect 4. They, and parts that Effect does not know, keep theirs.
   const fields = otherFields(part, ["providerOptions", "options"])!
-  return makePart(type as "text", { ...fields, options: optionsOf(part, Object.keys(fields)) } as never)
+  return Prompt.makePart(type as "text", { ...fields, options: optionsOf(part, Object.keys(fields)) } as never)
 }
 
 const toUserPart = (part: unknown): Part => toPart(part, false)
 const toReplyPart = (part: unknown): Part => toPart(part, true)
 
 /** The fields that every part of a `Prompt` has. */
-const COMMON_FIELDS = Object.keys(makePart("text", {} as never))
+const COMMON_FIELDS = Object.keys(Prompt.makePart("text", {} as never))
 
 const fromPart = (part: Part): Json => {
   const { type } = part
@@ -99,7 +98,10 @@ export const toMessage = (given: unknown, at: number): Message => {
   if (!ROLES.includes(role)) throw new TypeError(`toPrompt: message ${at} needs one of the roles ${ROLES.join(", ")}`)
   if (typeof content === "string") {
     const options = optionsOf(message, MESSAGE_FIELDS, isSystem ? undefined : { form: "string" })
-    return makeMessage(role, { content: isSystem ? content : [makePart("text", { text: content })], options } as never)
+    return Prompt.makeMessage(role, {
+      content: isSystem ? content : [Prompt.makePart("text", { text: content })],
+      options
+    } as never)
   }
   if (isSystem || !Array.isArray(content)) {
     const hint = "parts" in message ? ". Pass UI messages through convertToModelMessages first" : ""
@@ -108,7 +110,7 @@ export const toMessage = (given: unknown, at: number): Message => {
     )
   }
   const parts = content.map(message.role === "assistant" ? toReplyPart : toUserPart)
-  return makeMessage(role, { content: parts, options: optionsOf(message, MESSAGE_FIELDS) } as never)
+  return Prompt.makeMessage(role, { content: parts, options: optionsOf(message, MESSAGE_FIELDS) } as never)
 }
 
 export const fromMessage = (message: Message): ModelMessage => {

@@ -18,7 +18,7 @@ const effectRule = Options.rule("an Effect", Effect.isEffect)
 
 /** Text that was cut with `slice` may hold half of a surrogate pair, which providers refuse. */
 const noteOf = (text: string): Message | undefined =>
-  isBlank(text) ? undefined : note("pin", `${LABEL}\n${text.replace(/\p{Cs}/gu, "\uFFFD")}`, { note: true })
+  isBlank(text) ? undefined : note("pin", `${LABEL}\n${text.toWellFormed()}`, { note: true })
 
 /** The note follows the records and the leading pins, which change less often and so stay cached. */
 const placed = (messages: Messages, fresh: Message | undefined): Messages => {

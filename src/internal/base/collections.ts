@@ -6,7 +6,5 @@ export const sumOf = <A>(items: ReadonlyArray<A>, f: (item: A) => number): numbe
 
 /** Appends `value` to the list under `key`. */
 export const addTo = <K, V>(groups: Map<K, Array<V>>, key: K, value: V): void => {
-  const group = groups.get(key)
-  if (group === undefined) groups.set(key, [value])
-  else group.push(value)
+  groups.getOrInsert(key, []).push(value)
 }

@@ -1,11 +1,7 @@
 /** Remembers `f`'s result for as long as its argument lives. */
-export const memo = <K extends object, V extends {}>(f: (key: K) => V): ((key: K) => V) => {
+export const memo = <K extends object, V>(f: (key: K) => V): ((key: K) => V) => {
   const cache = new WeakMap<K, V>()
-  return (key) => {
-    let value = cache.get(key)
-    if (value === undefined) cache.set(key, (value = f(key)))
-    return value
-  }
+  return (key) => cache.getOrInsertComputed(key, f)
 }
 
 const MOST_REMEMBERED = 256
@@ -15,7 +11,6 @@ export const memoByName = <V>(f: (name: string) => V): ((name: string) => V) => 
   const cache = new Map<string, V>()
   return (name) => {
     if (cache.size > MOST_REMEMBERED) cache.clear()
-    if (!cache.has(name)) cache.set(name, f(name))
-    return cache.get(name)!
+    return cache.getOrInsertComputed(name, f)
   }
 }

@@ -4,5 +4,5 @@ import * as Effect from "effect/Effect"
 export const sha256 = (text: string): Effect.Effect<string> =>
   Effect.promise(async () => {
     const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))
-    return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("")
+    return new Uint8Array(digest).toHex()
   })

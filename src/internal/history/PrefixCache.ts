@@ -62,9 +62,8 @@ export class PrefixCache<A> {
     const entry = { prefix, value, chars: sizeOf(prefix), keys: tags.map((tag) => keyOf(tag, prefix, prefix.length)) }
     if (prefix.length === 0) return entry
     this.entries.add(entry)
-    const byKey = this.index.get(prefix.length) ?? new Map<string, Array<Entry<A>>>()
+    const byKey = this.index.getOrInsert(prefix.length, new Map())
     for (const key of entry.keys) addTo(byKey, key, entry)
-    this.index.set(prefix.length, byKey)
     this.chars += entry.chars
     for (const oldest of this.entries) {
       if (oldest === entry || this.chars <= MAX_CHARS) break

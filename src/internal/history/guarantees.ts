@@ -122,7 +122,7 @@ const isIllFormed = (part: Part): boolean => {
   const text = textOfPart(part)
   const value = part.type === "tool-call" ? part.params : part.type === "tool-result" ? part.result : text
   // JSON writes half of a pair as an escape.
-  return /\p{Cs}/u.test(text) || (typeof value === "object" && /\\ud[89a-f]/.test(text.replaceAll("\\\\", "")))
+  return !text.isWellFormed() || (typeof value === "object" && /\\ud[89a-f]/.test(text.replaceAll("\\\\", "")))
 }
 
 /** Whether any of `messages` that `others` lacks has half of a surrogate pair. */

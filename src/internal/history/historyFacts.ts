@@ -73,10 +73,8 @@ const add = (all: Facts, message: Message): Facts => {
 const known = new WeakMap<Messages, Facts>()
 
 /** They are remembered for each array, so copy an array that a caller may still edit. */
-export const factsOfAll = (messages: Messages): HistoryFacts => {
-  if (!known.has(messages)) known.set(messages, messages.reduce(add, noFacts()))
-  return known.get(messages)!
-}
+export const factsOfAll = (messages: Messages): HistoryFacts =>
+  known.getOrInsertComputed(messages, () => messages.reduce(add, noFacts()))
 
 /** The two lists as one, whose facts need no second pass over the first. */
 export const appended = (messages: Messages, more: Messages): Messages => {

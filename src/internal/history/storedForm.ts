@@ -1,6 +1,6 @@
 import * as Prompt from "@effect/ai/Prompt"
 import * as Schema from "effect/Schema"
-import { fromBase64, toBase64 } from "#compat"
+import { fromBase64 } from "../base/base64.js"
 import { memo } from "../base/memo.js"
 import { textOf } from "../base/text.js"
 import { markOf, partMarkOf, withMark, withPartMark } from "./marks.js"
@@ -14,7 +14,7 @@ const packFile = (part: Part): Part => {
   if (part.type !== "file" || typeof part.data === "string") return part
   return part.data instanceof URL
     ? withPartMark({ ...part, data: part.data.href }, { v: PACKED_AT, data: "url" })
-    : withPartMark({ ...part, data: toBase64(part.data) }, { v: PACKED_AT, data: "bytes" })
+    : withPartMark({ ...part, data: part.data.toBase64() }, { v: PACKED_AT, data: "bytes" })
 }
 
 const unpackFile = (part: Part): Part => {

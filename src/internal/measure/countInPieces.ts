@@ -21,8 +21,7 @@ export const inLinearTime = (count: Count): Count => {
     let total = 0
     for (let start = 0; start < text.length;) {
       const piece = text.slice(start, boundaryAt(text, start + PIECE))
-      if (!counts.has(piece)) counts.set(piece, count(piece))
-      total += counts.get(piece)!
+      total += counts.getOrInsertComputed(piece, count)
       start += piece.length
     }
     return total

@@ -1,3 +1,5 @@
+import { fromBase64 } from "../base/base64.js"
+
 /** The fields of a file part that decide its cost. */
 export interface FileContent {
   readonly mediaType: string
@@ -47,37 +49,21 @@ const sourceOf = (data: FileContent["data"]): Source => {
 
 const sizeOf = ({ form, value }: Source): number => (form === "base64" ? Math.floor(value.length * 0.75) : value.length)
 
-/** The first bytes of a file as one character each, or undefined if they cannot be read. */
-const binaryOf = (source: Source, limit = Infinity): string | undefined => {
-  if (source.form === "bytes") {
-    const bytes = source.value.subarray(0, limit)
-    let binary = ""
-    // Too many arguments at once would overflow the stack.
-    for (let i = 0; i < bytes.length; i += 8192)
-      binary += Reflect.apply(String.fromCharCode, null, bytes.subarray(i, i + 8192))
-    return binary
-  }
-  if (source.form !== "base64") return undefined
-  try {
-    return atob(source.value.slice(0, Math.ceil(limit / 3) * 4))
-  } catch {
-    return undefined
-  }
+/** The first bytes of a file, or undefined if they cannot be read. */
+const bytesOf = (source: Source, limit = Infinity): Uint8Array | undefined => {
+  if (source.form === "bytes") return source.value.subarray(0, limit)
+  return source.form === "base64" ? fromBase64(source.value.slice(0, Math.ceil(limit / 3) * 4)) : undefined
 }
 
 const decodedText = (source: Source): string => {
-  if (source.form === "bytes") return new TextDecoder().decode(source.value)
-  const binary = binaryOf(source)
-  if (binary === undefined) return source.value
-  const bytes = new Uint8Array(binary.length)
-  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i)
-  const text = new TextDecoder().decode(bytes)
+  const text = new TextDecoder().decode(bytesOf(source))
   // Words on lines of their own can pass for base64, but do not decode to UTF-8.
-  return text.includes("\ufffd") ? source.value : text
+  return source.form === "bytes" || (text !== "" && !text.includes("\ufffd")) ? text : source.value
 }
 
 /** Width and height from a PNG or GIF header. JPEG and WebP are mostly photographs, which reach the cap anyway. */
-const dimensionsOf = (header: string): readonly [number, number] | undefined => {
+const dimensionsOf = (bytes: Uint8Array = new Uint8Array()): readonly [number, number] | undefined => {
+  const header = String.fromCharCode(...bytes)
   const read = (...offsets: number[]): number => offsets.reduce((value, at) => value * 256 + header.charCodeAt(at), 0)
   if (header.startsWith("\x89PNG") && header.startsWith("IHDR", 12)) return [read(16, 17, 18, 19), read(20, 21, 22, 23)]
   if (header.startsWith("GIF8")) return [read(7, 6), read(9, 8)]
@@ -85,13 +71,13 @@ const dimensionsOf = (header: string): readonly [number, number] | undefined => 
 }
 
 const imageTokens = (source: Source): number => {
-  const [width, height] = dimensionsOf(binaryOf(source, 24) ?? "") ?? [0, 0]
+  const [width, height] = dimensionsOf(bytesOf(source, 24)) ?? [0, 0]
   const patches = Math.ceil(width / PATCH_PIXELS) * Math.ceil(height / PATCH_PIXELS)
   return patches > 0 ? Math.min(Math.max(patches, LEAST_IMAGE_TOKENS), IMAGE_TOKENS) : IMAGE_TOKENS
 }
 
 const pdfTokens = (source: Source): number => {
-  const binary = binaryOf(source) ?? ""
+  const binary = new TextDecoder("latin1").decode(bytesOf(source))
   const pages = binary.match(/\/Type\s{0,8}\/Page\b/g)?.length
   if (pages !== undefined) return pages * PAGE_TOKENS
   // The page list is compressed, but each page still has a stream of its own, which keeps a few big scans cheap.

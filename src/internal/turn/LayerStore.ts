@@ -115,7 +115,6 @@ export class LayerStore {
   }
 
   private writerOf({ summarizer = this }: Tenant): string {
-    if (!this.writers.has(summarizer)) this.writers.set(summarizer, `${this.process}/${crypto.randomUUID()}`)
-    return this.writers.get(summarizer)!
+    return this.writers.getOrInsertComputed(summarizer, () => `${this.process}/${crypto.randomUUID()}`)
   }
 }

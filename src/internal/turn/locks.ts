@@ -43,9 +43,8 @@ export class Locks {
 
   use<A, E, R>(key: string, f: (lock: Lock) => Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
     const join = Effect.sync(() => {
-      const entry = this.entries.get(key) ?? { lock: makeLock(), users: 0 }
+      const entry = this.entries.getOrInsertComputed(key, () => ({ lock: makeLock(), users: 0 }))
       entry.users++
-      this.entries.set(key, entry)
       return entry
     })
     return Effect.acquireUseRelease(

@@ -12,8 +12,6 @@ import * as Context from "effect/Context"
 import * as DefaultServices from "effect/DefaultServices"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Either from "effect/Either"
-import * as Encoding from "effect/Encoding"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
@@ -102,8 +100,6 @@ export const labelled = <Type, In, Out>(
     Object.entries(labels).map(([key, value]) => MetricLabel.make(key, value))
   )
 
-export const toBase64 = (bytes: Uint8Array): string => Encoding.encodeBase64(bytes)
-export const fromBase64 = (text: string): Uint8Array | undefined => Either.getOrUndefined(Encoding.decodeBase64(text))
 export const storedValue = (value: Option.Option<string>): string | undefined => Option.getOrUndefined(value)
 
 /** The `Prompt` schema keeps only a message's first text part, and cannot read files back as it wrote them. */

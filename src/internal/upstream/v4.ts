@@ -10,12 +10,10 @@ import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Base64 from "effect/encoding/Base64"
 import * as Layer from "effect/Layer"
 import * as Metric from "effect/Metric"
 import * as Option from "effect/Option"
 import * as PubSub from "effect/PubSub"
-import * as Result from "effect/Result"
 import * as Scheduler from "effect/Scheduler"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
@@ -90,8 +88,6 @@ export const labelled = <In, State>(
   labels: Record<string, string>
 ): Metric.Metric<In, State> => Metric.withAttributes(metric, labels)
 
-export const toBase64 = (bytes: Uint8Array): string => Base64.encode(bytes)
-export const fromBase64 = (text: string): Uint8Array | undefined => Result.getOrUndefined(Base64.decode(text))
 export const storedValue = (value: string | undefined): string | undefined => value
 
 export const stockStorageIsLossless: boolean = true

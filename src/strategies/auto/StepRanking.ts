@@ -130,8 +130,7 @@ export class StepRanking {
     for (const call of members.flatMap(partsOf).filter(isClientCall)) {
       const subject = subjectOf(call)
       if (subject === undefined) continue
-      if (!this.touched.has(subject)) this.touched.set(subject, age)
-      touches.set(call.id, this.touched.get(subject)!)
+      touches.set(call.id, this.touched.getOrInsert(subject, age))
     }
     return touches
   }

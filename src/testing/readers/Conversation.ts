@@ -1,7 +1,6 @@
 import * as Prompt from "@effect/ai/Prompt"
 import type { Work } from "../../internal/base/yielding.js"
 import type { Transcript } from "../Transcript.js"
-import { makeMessage, makePart } from "../../internal/history/fastConstructors.js"
 import { type Options, type Parts, type ToolOutput, toOptions } from "./parts.js"
 import { type Json, Malformed } from "./shapes.js"
 
@@ -27,7 +26,7 @@ interface Draft {
 
 // Unknown blocks are outside the part types of every role.
 const finished = ({ content, role, unread }: Draft): Prompt.Message =>
-  makeMessage(role, { content: content as Array<never>, options: toOptions({ unread }) })
+  Prompt.makeMessage(role, { content: content as Array<never>, options: toOptions({ unread }) })
 
 /** The calls of one assistant message that share an id, and how many of them have a result. */
 interface Calls {
@@ -68,7 +67,7 @@ export class Conversation {
     for (const part of parts) {
       if (part.type !== "text") throw new Malformed("a system prompt holds something other than text")
       const options = { ...toOptions({ unread }), ...part.options }
-      this.message(makeMessage("system", { content: part.text, options }))
+      this.message(Prompt.makeMessage("system", { content: part.text, options }))
     }
   }
 
@@ -153,7 +152,7 @@ export class Conversation {
   private resultPart(result: ToolResult, options: Options, providerExecuted: boolean): Prompt.Part {
     const calls = this.calls.get(result.id)
     const name = calls?.names[calls.answered++] ?? result.name ?? calls?.names.at(-1) ?? "unknown"
-    return makePart("tool-result", {
+    return Prompt.makePart("tool-result", {
       id: result.id,
       name,
       result: result.result,

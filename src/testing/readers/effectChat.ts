@@ -1,6 +1,6 @@
 import type * as Prompt from "@effect/ai/Prompt"
 import * as Schema from "effect/Schema"
-import { fromBase64 } from "#compat"
+import { fromBase64 } from "../../internal/base/base64.js"
 import { anchorOf, markOf } from "../../internal/history/marks.js"
 import { decodeMessage } from "../../internal/history/storedForm.js"
 import type { Conversation, Format } from "./Conversation.js"

@@ -2,7 +2,6 @@
 import * as Prompt from "@effect/ai/Prompt"
 import * as Schema from "effect/Schema"
 import { tryParse } from "../../internal/base/json.js"
-import { makePart } from "../../internal/history/fastConstructors.js"
 import {
   Anything,
   type Block,
@@ -34,15 +33,15 @@ export const toOptions = (options: Options): Prompt.ProviderOptions => {
 }
 
 export const textParts = (text: string | null | undefined, options: Options = {}): Parts =>
-  text ? [makePart("text", { text, options: toOptions(options) })] : []
+  text ? [Prompt.makePart("text", { text, options: toOptions(options) })] : []
 
 export const reasoningPart = (text: string, options: Options = {}): Prompt.Part =>
-  makePart("reasoning", { text, options: toOptions(options) })
+  Prompt.makePart("reasoning", { text, options: toOptions(options) })
 
 export const callPart = (
   call: { readonly id: string; readonly name: string; readonly params: unknown; readonly providerExecuted?: boolean },
   options: Options
-): Prompt.Part => makePart("tool-call", { providerExecuted: false, ...call, options: toOptions(options) })
+): Prompt.Part => Prompt.makePart("tool-call", { providerExecuted: false, ...call, options: toOptions(options) })
 
 /** Models do write broken arguments, and those cost tokens too. */
 export const parseArguments = (value: unknown): unknown => {
@@ -58,7 +57,7 @@ interface FileSource {
 }
 
 export const filePart = ({ data, fileName, mediaType }: FileSource, options: Options = {}): Prompt.Part =>
-  makePart("file", { mediaType, data, ...(fileName ? { fileName } : {}), options: toOptions(options) })
+  Prompt.makePart("file", { mediaType, data, ...(fileName ? { fileName } : {}), options: toOptions(options) })
 
 /** Reads a link or a data URL. Anything else is base64 or a provider's file id, which `Prompt` holds as a string. */
 export const locate = (location: string | null | undefined, mediaType: string): FileSource => {

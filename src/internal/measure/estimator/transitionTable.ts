@@ -18,11 +18,7 @@ export const tabulate = <State, Input>(machine: Machine<State, Input>): Transiti
   const { initial, inputs, step, keyOf } = machine
   const states = [initial]
   const numbers = new Map([[keyOf(initial), 0]])
-  const numberOf = (state: State): number => {
-    const key = keyOf(state)
-    if (!numbers.has(key)) numbers.set(key, states.push(state) - 1)
-    return numbers.get(key)!
-  }
+  const numberOf = (state: State): number => numbers.getOrInsertComputed(keyOf(state), () => states.push(state) - 1)
   const outputs: Array<number> = []
   const nextRows: Array<number> = []
   for (const state of states) {
