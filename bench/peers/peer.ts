@@ -1,7 +1,7 @@
 /** Scores another library with the walk that scores a strategy. */
 import * as Prompt from "@effect/ai/Prompt"
 import * as Effect from "effect/Effect"
-import { sharedPrefix } from "../../src/internal/history/equal.js"
+import { sameContent, sharedPrefix } from "../../src/internal/history/equal.js"
 import type { Messages } from "../../src/internal/history/parts.js"
 import { type Counter, counterOf } from "../../src/internal/measure/counter.js"
 import { AroundSummaryCall, type Request, Summarizer, type Summary } from "../../src/internal/summary/service.js"
@@ -47,7 +47,7 @@ export const replayerOf = (peer: Peer): Replayer =>
       const sent = [...system, ...(yield* Effect.promise(() => next(added)))]
       const bill = yield* AroundSummaryCall
       for (const [request, summary] of calls.splice(0)) yield* bill(request, 0, Effect.succeed(summary))
-      const isSame = sent.length === known && sharedPrefix(sent, history.content, Object.is) === known
+      const isSame = sent.length === known && sharedPrefix(sent, history.content, sameContent) === known
       known = sent.length
       return isSame ? history : Prompt.fromMessages(sent)
     })

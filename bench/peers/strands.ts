@@ -1,33 +1,71 @@
 /** A Strands `Agent` with `contextManager: "auto"`, on a model whose `contextWindowLimit` is the budget. */
-import type * as Prompt from "@effect/ai/Prompt"
+import * as Prompt from "@effect/ai/Prompt"
 import * as Strands from "@strands-agents/sdk"
+import { memo } from "../../src/internal/base/memo.js"
 import {
   type Message,
+  type Messages,
   type Part,
   partsOf,
   textOfMessage,
-  textOfPart,
-  userText,
-  withParts,
-  withResult
+  textOfPart
 } from "../../src/internal/history/parts.js"
 import type { Peer } from "./peer.js"
 
+/** The name of the tool, which Strands does not keep with a result. */
+const names = new Map<string, string>()
+
 const blockOf = (part: Part): Strands.ContentBlock => {
   if (part.type === "reasoning") return new Strands.ReasoningBlock({ text: part.text })
-  if (part.type !== "tool-call") return new Strands.TextBlock(textOfPart(part))
-  return new Strands.ToolUseBlock({ name: part.name, toolUseId: part.id, input: part.params as Strands.JSONValue })
+  if (part.type === "tool-call") {
+    return new Strands.ToolUseBlock({ name: part.name, toolUseId: part.id, input: part.params as Strands.JSONValue })
+  }
+  const text = new Strands.TextBlock(textOfPart(part))
+  if (part.type !== "tool-result") return text
+  names.set(part.id, part.name)
+  return new Strands.ToolResultBlock({
+    toolUseId: part.id,
+    status: part.isFailure ? "error" : "success",
+    content: [text]
+  })
 }
 
-const textIn = (blocks: ReadonlyArray<Strands.ContentBlock | Strands.ToolResultContent>): string =>
-  blocks.map((block) => (block.type === "textBlock" ? block.text : "")).join("")
+const textOf = (block: Strands.ContentBlock | Strands.ToolResultContent): string =>
+  "text" in block ? (block.text ?? "") : ""
 
-type Respond = (
-  messages: Array<Strands.Message>,
-  options?: Strands.StreamOptions
-) => { text: string; inputTokens: number }
+const partOf = memo((block: Strands.ContentBlock): Part => {
+  if (block.type === "toolUseBlock") {
+    return Prompt.makePart("tool-call", {
+      id: block.toolUseId,
+      name: block.name,
+      params: block.input,
+      providerExecuted: false
+    })
+  }
+  if (block.type !== "toolResultBlock") {
+    return Prompt.makePart(block.type === "reasoningBlock" ? "reasoning" : "text", { text: textOf(block) })
+  }
+  const [result, isFailure] = [block.content.map(textOf).join(""), block.status === "error"]
+  return Prompt.makePart("tool-result", {
+    id: block.toolUseId,
+    name: names.get(block.toolUseId)!,
+    result,
+    isFailure,
+    providerExecuted: false
+  })
+})
+
+/** Strands edits a message's blocks in place, and keeps results in a user's message. */
+const messagesOf = ({ content, role }: Strands.Message): Messages =>
+  [...Map.groupBy(content.map(partOf), (part) => (part.type === "tool-result" ? "tool" : role))].map(
+    ([each, parts]) => Prompt.makeMessage(each, { content: parts } as never) as Message
+  )
+
+type Respond = (messages: Array<Strands.Message>, isSummary: boolean) => { text: string; inputTokens: number }
 
 class ScriptedModel extends Strands.Model {
+  private isSummary = false
+
   constructor(
     private readonly contextWindowLimit: number,
     private readonly respond: Respond
@@ -41,11 +79,13 @@ class ScriptedModel extends Strands.Model {
     return { modelId: "replay", contextWindowLimit: this.contextWindowLimit }
   }
 
-  async *stream(
-    messages: Array<Strands.Message>,
-    options?: Strands.StreamOptions
-  ): AsyncIterable<Strands.ModelStreamEvent> {
-    const { inputTokens, text } = this.respond(messages, options)
+  override summarize(...args: Parameters<Strands.Model["summarize"]>) {
+    this.isSummary = true
+    return super.summarize(...args).finally(() => (this.isSummary = false))
+  }
+
+  async *stream(messages: Array<Strands.Message>): AsyncIterable<Strands.ModelStreamEvent> {
+    const { inputTokens, text } = this.respond(messages, this.isSummary)
     yield { type: "modelMessageStartEvent", role: "assistant" }
     yield { type: "modelContentBlockStartEvent" }
     yield { type: "modelContentBlockDeltaEvent", delta: { type: "textDelta", text } }
@@ -55,66 +95,30 @@ class ScriptedModel extends Strands.Model {
   }
 }
 
-/** The tools were run when the run was recorded, so their hook is fired here, through a private method of the agent. */
-const afterTool = async (agent: Strands.Agent, part: Prompt.ToolResultPart): Promise<Strands.ToolResultBlock> => {
-  const content = [new Strands.TextBlock(textOfPart(part))]
-  const event = new Strands.AfterToolCallEvent({
-    agent,
-    toolUse: { name: part.name, toolUseId: part.id, input: {} },
-    tool: undefined,
-    result: new Strands.ToolResultBlock({ toolUseId: part.id, status: part.isFailure ? "error" : "success", content }),
-    invocationState: {}
-  })
-  await agent["_invokeCallbacks"](event)
-  return event.result
-}
-
 export const strands: Peer = ({ budget, counter, summarize, system }) => {
-  const originals = new WeakMap<Strands.Message, Message>()
-  // A message that the replay did not add is a summary, or the request for one.
-  const originalOf = (message: Strands.Message): Message => {
-    if (!originals.has(message)) originals.set(message, userText(textIn(message.content)))
-    return originals.get(message)!
-  }
-
+  let sent: Messages = []
   let sentTokens = 0
-  const model = new ScriptedModel(budget, (messages, options) => {
-    // The agent's own requests carry its tool for reading offloaded results, and a summary's has no tools.
-    if (options?.toolSpecs !== undefined) {
-      sentTokens = counter.total([...system, ...agent.messages.map(originalOf)])
-      return { text: "Replaced by the recorded reply.", inputTokens: sentTokens }
-    }
-    const read = messages.map(originalOf)
-    const inputTokens = counter.total(read) + counter.text(String(options?.systemPrompt))
-    return { text: summarize(read, inputTokens), inputTokens }
+  const model = new ScriptedModel(budget, (messages, isSummary) => {
+    const read = messages.flatMap(messagesOf)
+    const inputTokens = counter.total([...system, ...read])
+    if (isSummary) return { text: summarize(read, inputTokens), inputTokens }
+    ;[sent, sentTokens] = [read, inputTokens]
+    return { text: "Replaced by the recorded reply.", inputTokens }
   })
   const systemPrompt = system.map(textOfMessage).join("\n")
   const agent = new Strands.Agent({ model, contextManager: "auto", printer: false, systemPrompt })
 
-  const add = (original: Message, message: Strands.Message): void => {
-    originals.set(message, original)
-    agent.messages.push(message)
-  }
-  const append = async (message: Message): Promise<void> => {
-    if (message.role === "assistant") {
-      // Strands projects the size of the next request from the usage of the last reply.
-      const outputTokens = counter.total([message])
-      const usage = { inputTokens: sentTokens, outputTokens, totalTokens: sentTokens + outputTokens }
-      add(
-        message,
-        new Strands.Message({ role: "assistant", content: partsOf(message).map(blockOf), metadata: { usage } })
+  /** The tools were run when the run was recorded, so messages go in through a private method of the agent. */
+  const append = (message: Message): Promise<void> => {
+    const content = partsOf(message).map(blockOf)
+    // Strands projects the size of the next request from the usage of the last reply.
+    const outputTokens = counter.total([message])
+    const usage = { inputTokens: sentTokens, outputTokens, totalTokens: sentTokens + outputTokens }
+    return agent["_appendMessageAndFireHooks"](
+      new Strands.Message(
+        message.role === "assistant" ? { role: "assistant", content, metadata: { usage } } : { role: "user", content }
       )
-    } else if (message.role === "tool") {
-      const content = await Promise.all(message.content.map((part) => afterTool(agent, part)))
-      const texts = content.map((result) => textIn(result.content))
-      const parts = message.content.map((part, at) =>
-        texts[at] === textOfPart(part) ? part : withResult(part, texts[at]!)
-      )
-      const isSame = parts.every((part, at) => part === message.content[at])
-      add(isSame ? message : withParts(message, parts), new Strands.Message({ role: "user", content }))
-    } else {
-      add(message, new Strands.Message({ role: "user", content: [new Strands.TextBlock(textOfMessage(message))] }))
-    }
+    )
   }
 
   return async (added) => {
@@ -122,6 +126,6 @@ export const strands: Peer = ({ budget, counter, summarize, system }) => {
     for (const message of added) await append(message)
     await agent.invoke([])
     agent.messages.pop()
-    return agent.messages.map(originalOf)
+    return sent
   }
 }
