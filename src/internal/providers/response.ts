@@ -107,15 +107,18 @@ export const modelOf = (parts: ResponseParts): string | undefined => {
   return undefined
 }
 
-/** The provider whose metadata is on the finish part. */
-export const providerOf = (parts: ResponseParts): string | undefined => Object.keys(finishOf(parts)?.metadata ?? {})[0]
-
 /** Parts that say nothing of the reply yet. */
 export const isPreamble = (part: Response.AnyPart): boolean => part.type === "response-metadata"
 
+const isOfResponsesApi = (parts: ResponseParts): boolean =>
+  parts.some((part) => part.type === "response-metadata" && stringOf(part.id)?.startsWith("resp_"))
+
+/** The provider whose metadata is on the finish part. Effect 4's OpenAI client leaves it out if it would be empty. */
+export const providerOf = (parts: ResponseParts): string | undefined =>
+  Object.keys(finishOf(parts)?.metadata ?? {})[0] ?? (isOfResponsesApi(parts) ? "openai" : undefined)
+
 /** Whether a stream of OpenAI's Responses API opened and then ended with nothing. */
-export const endedSilently = (parts: ResponseParts): boolean =>
-  parts.every(isPreamble) && parts.some((part) => "id" in part && stringOf(part.id)?.startsWith("resp_"))
+export const endedSilently = (parts: ResponseParts): boolean => parts.every(isPreamble) && isOfResponsesApi(parts)
 
 /** Why a response that the client took for a success is not one. */
 export const incompleteness = (parts: ResponseParts, streamed: boolean): IncompleteResponseError | undefined => {
