@@ -2,7 +2,7 @@
 import type * as LanguageModel from "@effect/ai/LanguageModel"
 import * as HttpClientRequest from "@effect/platform/HttpClientRequest"
 import type { ModelApiError } from "../internal/base/errors.js"
-import { type Json, objectOf, objectsOf } from "../internal/base/json.js"
+import { isJson, type Json, objectOf, objectsOf } from "../internal/base/json.js"
 import * as Options from "../internal/base/options.js"
 import { withoutThinking } from "../internal/providers/reasoning.js"
 import type { Strategy } from "../internal/strategy/Strategy.js"
@@ -33,8 +33,8 @@ export interface TransformOptions {
   readonly instructions?: string | undefined
   /**
    * Ends the response after the block, with the finish reason `pause`. Call again with an empty prompt to resume, or
-   * with messages that must follow the summary word for word. A request that forces one tool, as `generateObject`
-   * does, is not paused.
+   * with messages that must follow the summary word for word. A request for an object, or one that forces a
+   * tool, is not paused.
    */
   readonly pauseAfterCompaction?: boolean | undefined
 }
@@ -50,6 +50,10 @@ const withBeta = (request: HttpClientRequest.HttpClientRequest, beta: string): H
   return HttpClientRequest.setHeader(request, BETA_HEADER, [...new Set([...betas, beta])].filter(Boolean).join())
 }
 
+/** Effect 3's client asks for an object by forcing a tool. Effect 4's sets an output format, if the model takes one. */
+const mustAnswer = (body: Json): boolean =>
+  objectOf(body.tool_choice).type === "tool" || isJson(objectOf(body.output_config).format)
+
 /** A compaction edit that the request already has wins, since it was set for this very call. */
 const withEdit = (body: Json, { instructions, pauseAfterCompaction, threshold }: TransformOptions): Json => {
   const management = objectOf(body.context_management)
@@ -59,7 +63,7 @@ const withEdit = (body: Json, { instructions, pauseAfterCompaction, threshold }:
     type: EDIT,
     trigger: threshold && { type: "input_tokens", value: threshold },
     instructions,
-    pause_after_compaction: objectOf(body.tool_choice).type === "tool" ? undefined : pauseAfterCompaction
+    pause_after_compaction: mustAnswer(body) ? undefined : pauseAfterCompaction
   }
   return { ...body, context_management: { ...management, edits: [...edits, edit] } }
 }
