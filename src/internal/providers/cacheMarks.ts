@@ -53,11 +53,17 @@ const stableEnd = (messages: Messages): number => {
   return end - 1
 }
 
-/** The last message before `end` that a mark can follow. A warning may be in no other request, and thinking takes none. */
+/** Effect 4 takes approvals out of a request, and OpenRouter has no place for a mark on the calls that are left. */
+const isAboutApproval = (parts: ReadonlyArray<Part>): boolean =>
+  parts.some(({ type }) => type.startsWith("tool-approval")) && !parts.some(({ type }) => type === "tool-result")
+
+/** A warning may be in no other request, and thinking takes no mark. */
+const takesMark = (message: Message): boolean =>
+  kindOf(message) !== "warning" && partsOf(message).at(-1)?.type !== "reasoning" && !isAboutApproval(partsOf(message))
+
+/** The last message before `end` that a mark can follow. */
 const markableBefore = (messages: Messages, end: number): number =>
-  messages.findLastIndex(
-    (message, at) => at < end && kindOf(message) !== "warning" && partsOf(message).at(-1)?.type !== "reasoning"
-  )
+  messages.findLastIndex((message, at) => at < end && takesMark(message))
 
 /** Where the previous request ended, if that is too far back to be found from the mark at `end`. */
 const distantPreviousEnd = (messages: Messages, end: number): number => {
