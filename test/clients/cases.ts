@@ -7,7 +7,7 @@ import { onServer, outcomes, SYSTEM } from "../support/agent.js"
 import { methods, quietAuto, senders, smallTalk, wrapped } from "../support/chats.js"
 import { chatWith, files, filesFailingAt, script, toolkit, work } from "./agent.js"
 
-export const marksIn = ({ body }) => JSON.stringify(body).match(/"cache_control"|"cachePoint"/g)?.length ?? 0
+export const marksIn = ({ body }) => JSON.stringify(body).match(/"(?:cache_control|cachePoint)":(?!null)/g)?.length ?? 0
 
 export const summarizing = Strategy.summarize({ keep: Budget.messages(4) }).pipe(Strategy.whenOver(Budget.messages(24)))
 

@@ -1,9 +1,18 @@
 /** Each client for Effect 4, and the servers that it talks to. */
-import { OpenAiClient, OpenAiLanguageModel } from "@effect/ai-openai-compat"
+import { AnthropicClient, AnthropicLanguageModel } from "@effect/ai-anthropic4"
+import * as Compatible from "@effect/ai-openai-compat"
+import { OpenAiClient, OpenAiLanguageModel } from "@effect/ai-openai4"
 import { OpenRouterClient, OpenRouterLanguageModel } from "@effect/ai-openrouter4"
 import { Layer, Redacted } from "effect"
 import { FetchHttpClient } from "effect/http"
-import { API_KEY, compatibleServer, completionsServer, openRouterServer } from "../servers/index.js"
+import {
+  anthropicServer,
+  API_KEY,
+  compatibleServer,
+  completionsServer,
+  openRouterServer,
+  responsesServer
+} from "../servers/index.js"
 
 const provider = (name, start, Client, Model, usual) => {
   const client = ({ url }) =>
@@ -16,12 +25,22 @@ const provider = (name, start, Client, Model, usual) => {
   return { ...at(), at, client, Model }
 }
 
+const chatCompletions = (name, start, model) =>
+  provider(name, start, Compatible.OpenAiClient, Compatible.OpenAiLanguageModel, model)
 const compatible = (name, variant, model) =>
-  provider(name, (options) => compatibleServer(variant, options), OpenAiClient, OpenAiLanguageModel, model)
+  chatCompletions(name, (options) => compatibleServer(variant, options), model)
 const routed = (name, model) =>
   provider(`${name} through OpenRouter`, openRouterServer, OpenRouterClient, OpenRouterLanguageModel, model)
 
-export const completions = provider("Chat Completions", completionsServer, OpenAiClient, OpenAiLanguageModel, "gpt-4o")
+export const anthropic = provider(
+  "Anthropic",
+  anthropicServer,
+  AnthropicClient,
+  AnthropicLanguageModel,
+  "claude-sonnet-4-5"
+)
+export const openAi = provider("OpenAI", responsesServer, OpenAiClient, OpenAiLanguageModel, "gpt-5")
+export const completions = chatCompletions("Chat Completions", completionsServer, "gpt-4o")
 export const gemma = compatible("Gemma", "gemma", "gemma-3-27b-it")
 export const mistral = compatible("Mistral", "mistral", "mistral-small-3.2")
 export const olderMistral = compatible("older Mistral", "older-mistral", "mistral-large-2411")
@@ -29,4 +48,14 @@ export const deepSeek = compatible("DeepSeek", "deepseek", "deepseek-reasoner")
 export const openRouter = routed("Claude", "anthropic/claude-sonnet-4.5")
 export const routedGemini = routed("Gemini", "google/gemini-3-pro-preview")
 
-export const providers = [completions, gemma, mistral, olderMistral, deepSeek, openRouter, routedGemini]
+export const providers = [
+  anthropic,
+  openAi,
+  completions,
+  gemma,
+  mistral,
+  olderMistral,
+  deepSeek,
+  openRouter,
+  routedGemini
+]

@@ -39,7 +39,7 @@ describe.each(ways)("through $keeper, streaming: $stream", (way) => {
 
         expect(server.malformed()).toEqual([])
         expect(server.requests).toHaveLength(3)
-        expect(last(server).headers["anthropic-beta"]).toBe(COMPACTION_BETA)
+        expect(last(server).headers["anthropic-beta"]).toContain(COMPACTION_BETA)
         const trigger = { type: "input_tokens", value: 50_000 }
         expect(last(server).body).toMatchObject({
           system: [{ text: SYSTEM }],

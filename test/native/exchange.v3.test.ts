@@ -1,9 +1,10 @@
 import { LanguageModel, Prompt } from "@effect/ai"
-import { HttpClient } from "@effect/platform"
+import * as HttpClient from "@effect/platform/HttpClient"
 import { Effect, Layer, Tracer } from "effect"
 import { Compaction, History, Strategy } from "effect-compaction"
 import { AnthropicCompaction } from "effect-compaction/anthropic"
 import { describe, expect, it } from "vitest"
+import { concatPrompts } from "#test-compat"
 import { anthropicModel, scoped } from "../servers/clients.js"
 import { type AnthropicOptions, anthropicServer, type Recorded } from "../servers/index.js"
 import {
@@ -43,7 +44,7 @@ describe.each([false, true])("streaming: %s", (stream) => {
         const tracer = yield* Effect.tracer
         const recording = Tracer.make({
           span: (...args) => spans[spans.push(tracer.span(...args)) - 1]!,
-          context: (f, fiber) => tracer.context(f, fiber)
+          context: tracer.context
         })
         const chat = yield* wrapped()
         const turn = (prompt: string) => Effect.provide(say(chat, stream, prompt), model)
@@ -149,7 +150,7 @@ it("takes the carriers that a caller of prepare sends", () =>
     Effect.gen(function* () {
       const { model, server } = yield* setUp()
       const turn = (history: Prompt.Prompt, text: string) =>
-        Effect.flatMap(Compaction.prepare(Prompt.merge(history, text), Strategy.none), (prompt) =>
+        Effect.flatMap(Compaction.prepare(concatPrompts(history, text), Strategy.none), (prompt) =>
           Effect.map(LanguageModel.generateText({ prompt }), (response) => History.append(prompt, response))
         )
       yield* Effect.provide(

@@ -62,7 +62,7 @@ describe.each([false, true])("a wrapped chat, streaming: %s", (stream) => {
         expect(sent(asked!)).not.toContain("next")
         expect(inputOf(first!)).toMatchObject([{ content: [asked!.compaction] }, { content: [{ text: "next" }] }])
         expect(firstBlockOf(last(server))).toEqual(asked!.compaction)
-        expect(last(server).headers["anthropic-beta"]).toBe(ON_DEMAND_BETA)
+        expect(last(server).headers["anthropic-beta"]).toContain(ON_DEMAND_BETA)
         expect(last(server).body.stop_sequences).toEqual(["END"])
         const inputTokens = server.requests.reduce((sum, { tokens }) => sum + tokens, 0)
         expect(yield* chat.usage).toMatchObject({ requests: 3, inputTokens })

@@ -4,6 +4,7 @@ import { Budget, Compaction, History, Strategy } from "effect-compaction"
 import { OpenAiCompaction } from "effect-compaction/openai"
 import { inspect } from "node:util"
 import { describe, expect, it } from "vitest"
+import { concatPrompts } from "#test-compat"
 import { anthropicModel, API_KEY, openAiModel, scoped } from "../servers/clients.js"
 import { anthropicServer, type ResponsesOptions, responsesServer, type Server } from "../servers/index.js"
 import { converse, inputOf, kindsOf, last, LOOK, run, say, sent, ways, wrapped } from "../support/native.js"
@@ -215,7 +216,7 @@ describe("the stateless strategy", () => {
     run(
       Effect.gen(function* () {
         const { model } = yield* setUp(STATELESS)
-        const history = Prompt.merge(Prompt.make(LONG), [{ role: "assistant", content: LONG }])
+        const history = concatPrompts(Prompt.make(LONG), [{ role: "assistant", content: LONG }])
         const { report } = yield* Effect.provide(Compaction.preview(history, OpenAiCompaction.stateless()), model)
         expect(report.tokensAfter / report.tokensBefore).toBeCloseTo(0.5, 1)
       })

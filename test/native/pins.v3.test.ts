@@ -4,12 +4,13 @@ import { Compaction, History, Pin, Strategy } from "effect-compaction"
 import { AnthropicCompaction } from "effect-compaction/anthropic"
 import { OpenAiCompaction } from "effect-compaction/openai"
 import { describe, expect, it } from "vitest"
+import { concatPrompts } from "#test-compat"
 import { anthropicModel, openAiModel, scoped } from "../servers/clients.js"
 import { anthropicServer, type Options, type Recorded, responsesServer } from "../servers/index.js"
 import { converse, HUGE, last, LOOK, opening, run, sent, ways } from "../support/native.js"
 
 const PIN = "Never push to main."
-const pinned = () => Prompt.merge(opening(), Prompt.fromMessages([Pin.message(PIN)]))
+const pinned = () => concatPrompts(opening(), Prompt.fromMessages([Pin.message(PIN)]))
 
 const reply: Options["reply"] = ({ messages }) =>
   messages.some(({ text }) => text.endsWith("Just say."))

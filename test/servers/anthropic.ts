@@ -138,6 +138,8 @@ const wireUsage = ({ input, output, cacheRead, cacheWrite }: Usage) => ({
   output_tokens: output
 })
 
+const wireIteration = (type: string, usage: Usage) => ({ type, ...wireUsage(usage), cache_creation: null })
+
 const blockEvents = (block: Block, index: number): Array<Json> => {
   const events = (empty: Json, deltas: ReadonlyArray<Json>) => [
     { type: "content_block_start", index, content_block: { ...block, ...empty } },
@@ -242,7 +244,7 @@ export const anthropicDialect = (options: AnthropicOptions): Dialect<Body> => {
         stop_reason: reply.finish ? STOP_REASONS[reply.finish] : natural,
         usage: {
           ...wireUsage(usage),
-          ...(edit && { iterations: iterations.map(({ type, usage }) => ({ type, ...wireUsage(usage) })) })
+          ...(edit && { iterations: iterations.map(({ type, usage }) => wireIteration(type, usage)) })
         },
         ...(edit && { context_management: { applied_edits: [] } }),
         ...(hasBeta(request, BINDING_BETA) && { input_transformations: dropped })
@@ -265,7 +267,7 @@ export const anthropicDialect = (options: AnthropicOptions): Dialect<Body> => {
         ...opened(),
         content: block ? [block] : [],
         stop_reason: block ? "compaction" : finish ? STOP_REASONS[finish] : "end_turn",
-        usage: { ...wireUsage(NO_USAGE), iterations: [{ type: "compaction", ...wireUsage(usage) }] }
+        usage: { ...wireUsage(NO_USAGE), iterations: [wireIteration("compaction", usage)] }
       }
       return { json, usage, compaction: block, events: () => eventsOf(json, NO_USAGE), failure }
     }

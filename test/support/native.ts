@@ -2,6 +2,7 @@
 import { Chat, LanguageModel, Prompt, Tool, Toolkit } from "@effect/ai"
 import { Effect, Ref, Schema, type Scope, Stream } from "effect"
 import { Compaction, History, Strategy } from "effect-compaction"
+import { concatPrompts, toolParameters } from "#test-compat"
 import type { Json, Recorded, Server } from "../servers/index.js"
 
 export const SYSTEM = "Be brief."
@@ -9,7 +10,9 @@ export const SYSTEM = "Be brief."
 export const HUGE = `ancient ${"the fox ran to the old mill and back. ".repeat(7000)}`
 export const opening = () => Prompt.make([{ role: "system", content: SYSTEM }])
 
-export const toolkit = Toolkit.make(Tool.make("look", { parameters: { at: Schema.String }, success: Schema.String }))
+export const toolkit = Toolkit.make(
+  Tool.make("look", { parameters: toolParameters({ at: Schema.String }), success: Schema.String })
+)
 export const handlers = toolkit.toLayer({ look: ({ at }) => Effect.succeed(`saw ${at}`) })
 export const LOOK = { name: "look", params: { at: "the map" } }
 
@@ -35,7 +38,7 @@ const keepers = {
     }),
   append: (history: Prompt.Prompt, stream: boolean, input: Prompt.RawInput) =>
     Effect.gen(function* () {
-      const prompt = Prompt.merge(history, input)
+      const prompt = concatPrompts(history, input)
       const response = stream
         ? yield* Stream.runCollect(LanguageModel.streamText({ prompt, toolkit }))
         : yield* LanguageModel.generateText({ prompt, toolkit })
@@ -62,5 +65,7 @@ export const converse = ({ keeper, stream }: Way, prompts: ReadonlyArray<Prompt.
 export const last = (server: Server): Recorded => server.requests.at(-1)!
 export const sent = (request: Recorded): string => JSON.stringify(request.body)
 export const inputOf = ({ body }: Recorded) => (body.input ?? body.messages) as ReadonlyArray<Json>
-export const kindsOf = (request: Recorded) => inputOf(request).map((item) => item.type ?? item.role)
+/** Only Effect 4's OpenAI client gives a reply a `type`. */
+export const kindsOf = (request: Recorded) =>
+  inputOf(request).map(({ role, type }) => (role === "assistant" ? role : (type ?? role)))
 export const firstBlockOf = (request: Recorded) => (inputOf(request)[0]!.content as ReadonlyArray<Json>)[0]

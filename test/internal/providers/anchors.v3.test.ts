@@ -5,6 +5,7 @@ import { Effect, ExecutionPlan, Layer, Ref } from "effect"
 import { Budget, Compaction, ContextUsage, ContextWindowResolver, History, Strategy } from "effect-compaction"
 import { TestHistory } from "effect-compaction/testing"
 import { describe, expect, it } from "vitest"
+import { concatPrompts } from "#test-compat"
 import { collectReports } from "../../support/events.js"
 import { onServer, outcomes } from "../../support/agent.js"
 import {
@@ -43,7 +44,7 @@ const callers = {
     Effect.succeed({
       edit: (f) => Effect.sync(() => (history = f(history))),
       turn: Effect.fnUntraced(function* ({ prompt, toolkit }) {
-        const sent = yield* Compaction.prepare(Prompt.merge(history, prompt), auto, { toolkit })
+        const sent = yield* Compaction.prepare(concatPrompts(history, prompt), auto, { toolkit })
         history = History.append(sent, yield* send(LanguageModel, { prompt: sent, toolkit }), { toolkit })
       })
     })

@@ -1,10 +1,11 @@
-import { LanguageModel, Prompt } from "@effect/ai"
+import { LanguageModel } from "@effect/ai"
 import { AnthropicLanguageModel } from "@effect/ai-anthropic"
 import { Effect, Layer } from "effect"
 import { Budget, Compaction, Events, History, Pin, Strategy, Summarizer } from "effect-compaction"
 import { AnthropicCompaction } from "effect-compaction/anthropic"
 import { TestHistory as H } from "effect-compaction/testing"
 import { describe, expect, it } from "vitest"
+import { concatPrompts, major } from "#test-compat"
 import { anthropicClient, anthropicModel } from "../../servers/clients.js"
 import { onServer } from "../../support/agent.js"
 import { billed, playable, predicted } from "../../support/bill.js"
@@ -208,15 +209,19 @@ describe.each([
   )
 })
 
-it("bills a generated run as its replay predicts, and a fraction of what it costs with no marks", async () => {
-  const run = playable(Prompt.merge(H.prompt(H.system(H.text("System.", 20_000))), H.toolLoop(50, 1200)))
-  const strategy = Strategy.auto({ budget: Budget.tokens(22_000) })
-  const [bill, uncached] = await Effect.runPromise(
-    Effect.all([billed(run, strategy), billed(run, strategy, { cache: false })])
-  )
-  const replay = await Effect.runPromise(predicted(run, strategy, bill.toolTokens))
-  expect(bill.uncached).toBe(uncached.cost)
-  expect([replay.rewrites > 0, bill.refused]).toEqual([true, 0])
-  expect(Math.abs(bill.cost / replay.cost - 1)).toBeLessThan(0.05)
-  expect(bill.cost / uncached.cost).toBeLessThan(0.2)
-})
+// `billed` knows the shape of Effect 3's requests only.
+it.runIf(major === 3)(
+  "bills a generated run as its replay predicts, and a fraction of what it costs with no marks",
+  async () => {
+    const run = playable(concatPrompts(H.prompt(H.system(H.text("System.", 20_000))), H.toolLoop(50, 1200)))
+    const strategy = Strategy.auto({ budget: Budget.tokens(22_000) })
+    const [bill, uncached] = await Effect.runPromise(
+      Effect.all([billed(run, strategy), billed(run, strategy, { cache: false })])
+    )
+    const replay = await Effect.runPromise(predicted(run, strategy, bill.toolTokens))
+    expect(bill.uncached).toBe(uncached.cost)
+    expect([replay.rewrites > 0, bill.refused]).toEqual([true, 0])
+    expect(Math.abs(bill.cost / replay.cost - 1)).toBeLessThan(0.05)
+    expect(bill.cost / uncached.cost).toBeLessThan(0.2)
+  }
+)

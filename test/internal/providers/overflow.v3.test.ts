@@ -4,6 +4,7 @@ import { Prompt } from "@effect/ai"
 import { Effect } from "effect"
 import { Budget, ContextWindowResolver, Strategy } from "effect-compaction"
 import { describe, expect, it } from "vitest"
+import { refusalOf } from "#compat"
 import { onServer, outcomes } from "../../support/agent.js"
 import {
   fileText,
@@ -67,7 +68,7 @@ describe.each(providers)("$name", (provider) => {
       const raw = error("rate_limit_error", "Rate limit: too many input tokens per minute.")
       return onServer(provider, { reply: () => ({ raw, status }) }, function* (server) {
         const chat = yield* wrapped(auto, smallTalk(20))
-        expect(yield* Effect.flip(send(chat, { prompt: "Hi" }))).toMatchObject({ response: { status } })
+        expect(refusalOf(yield* Effect.flip(send(chat, { prompt: "Hi" })))).toMatchObject({ status })
         expect(server.requests).toHaveLength(1)
         expect(yield* chat.contextUsage).toMatchObject({ resolved: false })
       })
@@ -101,8 +102,10 @@ describe.each(providers)("$name", (provider) => {
     }))
 })
 
+const limited = { ...anthropic, model: (server) => anthropic.model(server, { config: { max_tokens: 4096 } }) }
+
 it("leaves room for the reply where Anthropic counts it against the window", () =>
-  onServer(anthropic, { window: 8000, reserveOutput: true }, function* (server) {
+  onServer(limited, { window: 8000, reserveOutput: true }, function* (server) {
     const chat = yield* wrapped(auto, smallTalk(25))
     yield* chat.generateText({ prompt: "Hi" })
     expect(outcomes(server, "overflow")).toHaveLength(1)

@@ -3,6 +3,7 @@ import { Effect, Ref, Schema } from "effect"
 import { Budget, Events, Pin, Strategy, Summarizer } from "effect-compaction"
 import { TestHistory } from "effect-compaction/testing"
 import { describe, expect, it } from "vitest"
+import { toolParameters } from "#test-compat"
 import { onServer, outcomes } from "../../support/agent.js"
 import {
   fileText,
@@ -153,7 +154,8 @@ describe.each(methods)("%s", (method) => {
 })
 
 it("keeps signed thinking valid around a request for an object", () => {
-  const reply = ({ body }) => (body.tool_choice?.name ? { object: { n: 1 } } : { reasoning: "Hm.", text: "ok" })
+  const reply = ({ body }) =>
+    body.tool_choice?.name || body.output_config?.format ? { object: { n: 1 } } : { reasoning: "Hm.", text: "ok" }
   return onServer(anthropic, { reply }, function* (server) {
     const chat = yield* wrapped(Strategy.auto())
     yield* chat.generateText({ prompt: "One" })
@@ -191,9 +193,10 @@ it("replays a server tool's call and result, and does not take their usage for t
   const webSearch = Tool.providerDefined({
     id: "anthropic.web_search_20250305",
     toolkitName: "AnthropicWebSearch",
+    customName: "AnthropicWebSearch",
     providerName: "web_search",
-    args: {},
-    parameters: { query: Schema.String },
+    args: toolParameters({}),
+    parameters: toolParameters({ query: Schema.String }),
     success: Schema.Unknown
   })
   const search = Toolkit.make(webSearch({}))

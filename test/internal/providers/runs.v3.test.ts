@@ -1,7 +1,8 @@
 /** Faults, images and reloads. The long runs of each strategy are in test/clients. */
-import { Effect, Exit, Layer, Logger, LogLevel, Tracer } from "effect"
+import { Cause, Effect, Tracer } from "effect"
 import { ContextWindowResolver, Events, Strategy } from "effect-compaction"
 import { describe, expect, it } from "vitest"
+import { logsTo, major } from "#test-compat"
 import { allFaults, API_KEY } from "../../servers/index.js"
 import { agentScript, isSummary, onServer, outcomes, printed, runAgent, tiers } from "../../support/agent.js"
 import { dice, fileText, historyOf, partsIn, reader, textsIn } from "../../support/chats.js"
@@ -11,21 +12,22 @@ const WINDOW = 6000
 const TURNS = 70
 const files = () => reader((n) => Effect.succeed(fileText(n, 100 + ((n * 7919) % 900))))
 
+/** On Effect 4 the error of the HTTP client's own span holds its request, in a field that no exporter reads. */
+const exported = (cause) => (major === 4 && cause ? [Cause.pretty(cause), JSON.stringify(cause)] : cause)
+
 /** Keeps every span and log line. */
 const recorder = () => {
   const [spans, logs] = [[], []]
-  const tracing = Effect.tracerWith((tracer) => {
-    const span = (...args) => spans[spans.push(tracer.span(...args)) - 1]
-    return Effect.succeed(Layer.setTracer(Tracer.make({ span, context: tracer.context })))
-  })
-  const logger = Logger.replace(
-    Logger.defaultLogger,
-    Logger.map(Logger.jsonLogger, (line) => logs.push(line))
-  )
+  const tracer = Effect.runSync(Effect.tracer)
+  const span = (...args) => spans[spans.push(tracer.span(...args)) - 1]
   return {
     spans,
     logs,
-    layer: Layer.mergeAll(Layer.unwrapEffect(tracing), logger, Logger.minimumLogLevel(LogLevel.All))
+    record: (self) =>
+      self.pipe(
+        Effect.withTracer(Tracer.make({ span, context: tracer.context })),
+        Effect.provide(logsTo((line) => logs.push(line)))
+      )
   }
 }
 
@@ -59,11 +61,9 @@ describe.each(providers)("an agent on $name", (provider) => {
     const errors = []
     const attempt = Effect.fnUntraced(function* (chat, turn, prompt) {
       const ranBefore = tools.runs.length
-      for (let exit; !exit || Exit.isFailure(exit);) {
+      for (let isDone = false; !isDone;) {
         const ran = tools.runs.length
-        exit = yield* Effect.exit(turn)
-        if (Exit.isFailure(exit)) expect(exit.cause._tag).toBe("Fail")
-        if (Exit.isFailure(exit)) errors.push(exit.cause.error)
+        yield* Effect.match(turn, { onFailure: (error) => errors.push(error), onSuccess: () => (isDone = true) })
         const stored = partsIn(yield* historyOf(chat), "tool-call").map(({ params }) => params.n)
         expect(stored.filter((n) => n >= (tools.runs[ran] ?? Infinity))).toEqual(tools.runs.slice(ran))
       }
@@ -78,7 +78,7 @@ describe.each(providers)("an agent on $name", (provider) => {
       provider,
       { window: WINDOW, reply: agentScript(3), fault, keepBodies: 1 },
       function* (server) {
-        const [chat, events] = yield* Events.collect(runAgent(tiers, TURNS, attempt))
+        const [chat, events] = yield* seen.record(Events.collect(runAgent(tiers, TURNS, attempt)))
         expect(faults.turn).toBeGreaterThan(allFaults.length)
         expect(faults.summary).toBeGreaterThan(2)
         expect(outcomes(server, "overflow")).toEqual([])
@@ -86,13 +86,16 @@ describe.each(providers)("an agent on $name", (provider) => {
         expect((yield* chat.contextUsage).windowTokens).toBe(WINDOW)
 
         const { logs, spans } = seen
-        const traced = spans.map(({ attributes, events, status }) => [[...attributes], events, status.exit?.cause])
+        const traced = spans.map(({ attributes, events, status }) => [
+          [...attributes],
+          events,
+          exported(status.exit?.cause)
+        ])
         expect(spans.map(({ name }) => name)).toEqual(expect.arrayContaining(["Chat.streamText", "compact_messages"]))
         const emitted = [...errors, ...events, ...logs, ...traced, yield* chat.exportJson]
         expect(emitted.filter((value) => printed(value).includes(API_KEY))).toEqual([])
       },
       tools.layer,
-      seen.layer,
       ContextWindowResolver.layerFixed(WINDOW)
     )
   })
