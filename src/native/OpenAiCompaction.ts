@@ -36,8 +36,8 @@ const withEntry = (body: Json, threshold: number | undefined): Json => {
 /**
  * Makes an `OpenAiClient` ask for compaction and carry its items both ways. An item that `Compaction.chat` or
  * `History.append` has stored is a boundary: from before it OpenAI gets only the system prompt, and the pins, which are
- * sent after it. The stored history stays whole, and other providers get all of it. In both modes the client also stops
- * losing errors sent inside a stream, and encrypted reasoning that has no summary.
+ * sent after it. The stored history stays whole, and other providers get all of it. In both modes Effect 3's client also
+ * stops losing errors sent inside a stream, and encrypted reasoning that has no summary.
  *
  * @example
  * ```ts
