@@ -62,7 +62,7 @@ export const oneLine = (text: string, length: number): string =>
 export const hashOf = (text: string): string => {
   let low = 0x811c9dc5
   let high = text.length
-  for (let i = 0; i < text.length; i++) {
+  for (let i = 0, { length } = text; i < length; i++) {
     const code = text.charCodeAt(i)
     low = Math.imul(low ^ code, 0x01000193)
     high = Math.imul(high + code, 0x9e3779b1) ^ (high >>> 15)

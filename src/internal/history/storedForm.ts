@@ -1,7 +1,6 @@
 import * as Prompt from "@effect/ai/Prompt"
 import * as Schema from "effect/Schema"
 import { fromBase64 } from "../base/base64.js"
-import { memo } from "../base/memo.js"
 import { textOf } from "../base/text.js"
 import { markOf, partMarkOf, withMark, withPartMark } from "./marks.js"
 import { mapParts, type Message, modelOutputOf, type Part, partsOf, textOfPart, withParts } from "./parts.js"
@@ -60,11 +59,11 @@ const unpackTexts = (message: Message): Message => {
 const originals = new WeakMap<Message, Message>()
 
 /** A form of the message that the stock `Prompt` schema stores without loss. */
-export const pack: (message: Message) => Message = memo((message) => {
+export const pack = (message: Message): Message => {
   const packed = packTexts(mapParts(message, packFile))
   if (packed !== message) originals.set(packed, message)
   return packed
-})
+}
 
 /** The inverse of `pack`, and of the file marks that `encodeMessage` writes. */
 export const unpack = (message: Message): Message =>

@@ -29,7 +29,12 @@ export const newestCheckpoint = (
   return undefined
 }
 
-const unpacked = memo(unpack)
+const unpackOnce = memo(unpack)
+
+const unpacked = (message: Message): Message => {
+  const { hasFile, mark } = factsOf(message)
+  return hasFile || mark.texts !== undefined ? unpackOnce(message) : message
+}
 
 /**
  * What the model knows. It is the same array if the history has none of a transcript's marks. Copy an array that a

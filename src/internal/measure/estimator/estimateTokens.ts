@@ -10,8 +10,9 @@ export const estimateTokens = (text: string): number => {
   let cost = 0
   let row = 0
   let previous = 0
-  for (let index = 0; index < text.length; index++) {
-    const code = text.charCodeAt(index)
+  // Given strings of many inner forms, looking up `length` and `charCodeAt` for each character takes most of the time.
+  for (let index = 0, { length } = text; index < length; index++) {
+    const code = String.prototype.charCodeAt.call(text, index)
     const cell = row + kinds[code]! * 2 + (code === previous ? 1 : 0)
     cost += outputs[cell]!
     if (previous < 128 && code < 128) cost += pairs[previous * 128 + code]!
