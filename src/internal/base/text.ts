@@ -58,12 +58,15 @@ export const elide = (text: string, head: number, tail: number, marker: (removed
 export const oneLine = (text: string, length: number): string =>
   elide(text.trim(), Math.ceil(length * 0.7), Math.floor(length * 0.3), () => " … ").replace(/\s+/g, " ")
 
+/** For long loops. Strings have many inner forms, and looking the method up on each takes several times as long. */
+export const codeAt = (text: string, index: number): number => String.prototype.charCodeAt.call(text, index)
+
 /** A short fingerprint: two 32-bit multiplicative hashes, 53 bits in all. It is no defence against forgery. */
 export const hashOf = (text: string): string => {
   let low = 0x811c9dc5
   let high = text.length
   for (let i = 0, { length } = text; i < length; i++) {
-    const code = text.charCodeAt(i)
+    const code = codeAt(text, i)
     low = Math.imul(low ^ code, 0x01000193)
     high = Math.imul(high + code, 0x9e3779b1) ^ (high >>> 15)
   }

@@ -6,6 +6,7 @@ import * as Prompt from "@effect/ai/Prompt"
 import * as Schema from "effect/Schema"
 import { isJson, objectOf } from "../base/json.js"
 import { memo } from "../base/memo.js"
+import { codeAt } from "../base/text.js"
 import { sameOptions } from "./equal.js"
 import { kindOf, markOf, withMark } from "./marks.js"
 import { isOfTranscript } from "./messageFacts.js"
@@ -40,12 +41,11 @@ const mix = (hash: number, word: number): number => {
 
 /** Every load reads all of a transcript's text, so this takes two characters at a time and builds no string. */
 const mixText = (seed: number, text: string): number => {
-  let hash = mix(seed, text.length)
+  const { length } = text
+  let hash = mix(seed, length)
   let at = 0
-  for (const last = text.length - 1; at < last; at += 2) {
-    hash = mix(hash, text.charCodeAt(at) | (text.charCodeAt(at + 1) << 16))
-  }
-  return at < text.length ? mix(hash, text.charCodeAt(at)) : hash
+  for (; at < length - 1; at += 2) hash = mix(hash, codeAt(text, at) | (codeAt(text, at + 1) << 16))
+  return at < length ? mix(hash, codeAt(text, at)) : hash
 }
 
 /** It covers what the model reads, and so survives storage. */

@@ -1,4 +1,5 @@
 import { memo } from "../../base/memo.js"
+import { codeAt } from "../../base/text.js"
 import { makeKinds, makePairs, makeTransitions, UNIT } from "./characterCosts.js"
 
 /** Built on first use, since that takes some milliseconds. */
@@ -10,9 +11,8 @@ export const estimateTokens = (text: string): number => {
   let cost = 0
   let row = 0
   let previous = 0
-  // Given strings of many inner forms, looking up `length` and `charCodeAt` for each character takes most of the time.
   for (let index = 0, { length } = text; index < length; index++) {
-    const code = String.prototype.charCodeAt.call(text, index)
+    const code = codeAt(text, index)
     const cell = row + kinds[code]! * 2 + (code === previous ? 1 : 0)
     cost += outputs[cell]!
     if (previous < 128 && code < 128) cost += pairs[previous * 128 + code]!
