@@ -4,17 +4,6 @@ import { effect4Modules } from "./scripts/effect4.js"
 
 const local = (path) => fileURLToPath(new URL(path, import.meta.url))
 
-/** These are slow and have little to do with Effect's version. Unless `FULL_SUITE` is set, they run on Effect 4 alone. */
-const SLOW = [
-  "strategies/{auto,auto.property,log,replies.property}",
-  "testing/{replay,transcripts}",
-  "internal/strategy/guarantees.property",
-  "internal/turn/{learning,layer-cache,long-run,framing}",
-  "internal/archive/recall",
-  "internal/measure/tiktoken"
-].map((name) => `test/${name}.test.ts`)
-const leftOutOn = (major) => (major === "v3" && !process.env.FULL_SUITE ? SLOW : [])
-
 /** A test named `*.v3.test.ts` or `*.v4.test.ts` runs on that major alone, and every other test on both. */
 const project = (suffix, settings, major, otherMajor, alias) => ({
   resolve: {
@@ -29,7 +18,7 @@ const project = (suffix, settings, major, otherMajor, alias) => ({
   test: {
     name: major,
     include: [`test/**/*.${suffix}.ts`],
-    exclude: [`test/**/*.${otherMajor}.${suffix}.ts`, "**/node_modules/**", "test/clients/**", ...leftOutOn(major)],
+    exclude: [`test/**/*.${otherMajor}.${suffix}.ts`, "**/node_modules/**", "test/clients/**"],
     // Inlined, so that its own imports of `effect` get the alias too.
     server: { deps: { inline: ["@effect/ai-openai-compat"] } },
     ...settings
@@ -45,11 +34,16 @@ export const projectsOf = (suffix, settings) => [
   ])
 ]
 
+const [v3, v4] = projectsOf("test", { testTimeout: 120_000 })
+
+// To keep `npm test` short, a test that suits both majors runs on Effect 4 alone unless `FULL_SUITE` is set.
+if (!process.env.FULL_SUITE) v3.test.include = ["test/**/*.v3.test.ts"]
+
 export default defineConfig({
   test: {
     // Loading Effect afresh for each file would take longer than the tests do.
     isolate: false,
     maxWorkers: 2,
-    projects: projectsOf("test", { testTimeout: 120_000 })
+    projects: [v3, v4]
   }
 })
